@@ -1,0 +1,1 @@
+"""What was gained: phase coverage, ring correlation and the verdict."""

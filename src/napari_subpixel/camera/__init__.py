@@ -1,0 +1,1 @@
+"""The forward model: optics, pixel area, sampling and its adjoint, noise."""

@@ -1,0 +1,1 @@
+"""The loop around the solver: finer motion, gains, outliers, sensor pattern, strength."""

@@ -1,0 +1,1 @@
+"""Wu and Hung's method: uniform resampling, null-frame fill and grouping."""

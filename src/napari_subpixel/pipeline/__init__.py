@@ -1,0 +1,1 @@
+"""The options, the stages in order, and the result."""

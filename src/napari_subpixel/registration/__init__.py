@@ -1,0 +1,1 @@
+"""Finding how the frames moved: coarse search, sub-pixel fit and motion models."""

@@ -1,0 +1,1 @@
+"""The MAP problem: fusion, priors, conjugate gradients and tiles."""

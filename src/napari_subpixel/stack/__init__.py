@@ -1,0 +1,1 @@
+"""Frames with axes and calibration; input checks and limits."""
