@@ -1,0 +1,75 @@
+"""An array together with what its axes mean."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """An array with named axes and calibration. It can stand in for the array in NumPy calls.
+
+    Attributes
+    ----------
+    data : array
+        NumPy, dask or zarr array.
+    axes : str
+        One letter for each axis: T (frames), C (channels), Z (planes), P (stage positions),
+        S (colours of an RGB image), Y, X, and Q for an axis without a name.
+    spacing : dict
+        The step along each axis where it is known: micrometres for Z, Y and X, seconds for T.
+    channel_names : tuple of str
+        Empty where the channels have no names.
+    source : Path or None
+        The file, folder or pattern that was read.
+    notes : tuple of str
+        What was assumed, in sentences for the user.
+    record : dict or None
+        The record of the run, if this is a result.
+    """
+
+    data: Any
+    axes: str
+    spacing: dict[str, float] = field(default_factory=dict)
+    channel_names: tuple[str, ...] = ()
+    source: Path | None = None
+    notes: tuple[str, ...] = ()
+    record: dict[str, Any] | None = field(default=None, repr=False)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The array's shape."""
+        return tuple(self.data.shape)
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The type of the pixels."""
+        return np.dtype(self.data.dtype)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The length of each axis, by its letter."""
+        return dict(zip(self.axes, self.shape, strict=True))
+
+    @property
+    def pixel_size(self) -> float | None:
+        """A pixel's side in micrometres (the geometric mean, if it is oblong), or None."""
+        sides = [self.spacing[axis] for axis in "YX" if axis in self.spacing]
+        return math.sqrt(sides[0] * sides[-1]) if sides else None
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.data[key]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(np.asarray(self.data), dtype=dtype, copy=copy)
