@@ -1,0 +1,171 @@
+"""Simulated stacks to try the product on. They are seeded and need no download.
+
+The simulation shares no code with the engine's camera model: a scene on a finer grid is blurred,
+shifted, binned to camera pixels and given shot and read noise.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import fft, special
+
+from .camera.psf import Airy
+from .stack.stack import Stack
+
+SIDE = 128  # Camera pixels along a drawn scene.
+FINENESS = 6  # Scene pixels per camera pixel, enough to hold all that the objective passes.
+MARGIN = 4  # Camera pixels cut from each edge, where the shifted scene wraps around.
+READ_NOISE = 2.0  # Electrons.
+CAMERA_OFFSET = 100
+
+# A 20x objective on a camera binned to 13 µm pixels passes detail 3.75 times finer than they hold.
+OBJECTIVE = Airy(numerical_aperture=0.75, wavelength=0.52)
+PIXEL_SIZE = 0.65
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A simulated stack, and how best to run it: `reconstruct(sample.stack, **sample.options)`.
+
+    Attributes
+    ----------
+    name : str
+    stack : Stack
+        The frames, with axes and pixel size.
+    options : dict
+        The scale that suits the frames, and the PSF that they were made with.
+    shifts : (T, 2) array
+        The true shifts, in the convention of `Result.shifts`.
+    scene : array
+        What the first frame looks at, on a finer grid, before blur and noise.
+    """
+
+    name: str
+    stack: Stack
+    options: dict[str, Any]
+    shifts: np.ndarray
+    scene: np.ndarray
+
+
+def fluorescence() -> Sample:
+    """Sixteen frames of filaments and vesicles on a drifting stage."""
+    rng = np.random.default_rng(1)
+    return _through_objective("Fluorescence (simulated)", _cells(rng), _drift(16, rng), 3, rng)
+
+
+def target() -> Sample:
+    """Twenty-five frames of a Siemens star between ever finer bars."""
+    rng = np.random.default_rng(2)
+    return _through_objective("Resolution target (simulated)", _chart(), _drift(25, rng), 3, rng)
+
+
+def nine_frames() -> Sample:
+    """Wu and Hung's case: nine of the sixteen positions at 4x are taken, and seven are null."""
+    shifts = np.indices((3, 3)).reshape(2, -1).T / 4
+    rng = np.random.default_rng(3)
+    return _through_objective("Nine frames (simulated)", _cells(rng), shifts, 4, rng)
+
+
+def histology() -> Sample:
+    """Sixteen colour frames of stained colonic glands, with a nominal pixel size.
+
+    The picture is scikit-image's `immunohistochemistry`, taken at the Center for Microscopy And
+    Molecular Imaging (CMMI), with no known copyright restrictions.
+    """
+    from skimage.data import immunohistochemistry
+
+    fineness, sigma, photons_per_level = 4, 0.2, 40
+    rng = np.random.default_rng(4)
+    scene, shifts = immunohistochemistry(), _drift(16, rng)
+    spot = np.exp(-0.5 * (_radii(len(scene), fineness) / sigma) ** 2)
+    colours = [_expose(scene[..., colour], spot, shifts, fineness) for colour in range(3)]
+    levels = _detect(np.stack(colours, -1) * photons_per_level, rng) / photons_per_level
+    stack = Stack(levels.round().clip(0, 255).astype(np.uint8), "TYXS", {"Y": 2.0, "X": 2.0})
+    options = {"scale": 3, "psf": sigma}
+    return Sample("Histology (simulated)", stack, options, shifts, _trim(scene, fineness))
+
+
+SAMPLES: dict[str, Callable[[], Sample]] = {
+    sample.__name__: sample for sample in (fluorescence, histology, target, nine_frames)
+}
+
+
+def _through_objective(
+    name: str, scene: np.ndarray, shifts: np.ndarray, scale: int, rng: np.random.Generator
+) -> Sample:
+    rings = 2 * np.pi * OBJECTIVE.numerical_aperture * PIXEL_SIZE / OBJECTIVE.wavelength
+    phase = np.maximum(rings * _radii(len(scene), FINENESS), 1e-6)
+    spot = (2 * special.j1(phase) / phase) ** 2
+    counts = _detect(_expose(scene, spot, shifts, FINENESS), rng) + CAMERA_OFFSET
+    stack = Stack(counts.round().astype(np.uint16), "TYX", {"Y": PIXEL_SIZE, "X": PIXEL_SIZE})
+    options = {"scale": scale, "psf": OBJECTIVE}
+    return Sample(name, stack, options, shifts, _trim(scene, FINENESS) + CAMERA_OFFSET)
+
+
+def _radii(side: int, fineness: int) -> np.ndarray:
+    """Each scene pixel's distance from the first, in camera pixels, on a grid that wraps."""
+    steps = fft.fftfreq(side, 1 / side) / fineness
+    return np.hypot(steps[:, None], steps)
+
+
+def _expose(scene: np.ndarray, spot: np.ndarray, shifts: np.ndarray, fineness: int) -> np.ndarray:
+    """The light that falls on each camera pixel of each frame."""
+    blurred = (fft.rfft2(scene) * fft.rfft2(spot / spot.sum())).astype(np.complex64)
+    side = len(scene) // fineness
+    down = 2j * np.pi * fineness * fft.fftfreq(len(scene)).astype(np.float32)
+    across = 2j * np.pi * fineness * fft.rfftfreq(len(scene)).astype(np.float32)
+    frames = []
+    for rows, cols in shifts.tolist():
+        moved = fft.irfft2(blurred * np.exp(down * rows)[:, None] * np.exp(across * cols))
+        frames.append(_trim(moved.reshape(side, fineness, side, fineness).mean(1).mean(2), 1))
+    return np.stack(frames)
+
+
+def _trim(image: np.ndarray, fineness: int) -> np.ndarray:
+    inside = slice(MARGIN * fineness, -MARGIN * fineness)
+    return image[inside, inside]
+
+
+def _detect(photons: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return rng.poisson(photons.clip(0)) + rng.normal(0, READ_NOISE, photons.shape)
+
+
+def _drift(frames: int, rng: np.random.Generator) -> np.ndarray:
+    """A slow drift with jitter, which starts at zero and stays inside the margin."""
+    path = np.linspace((0, 0), (1.5, -2), frames) + rng.uniform(-0.5, 0.5, (frames, 2))
+    return path - path[0]
+
+
+def _cells(rng: np.random.Generator) -> np.ndarray:
+    """Filaments that bend away from a few centres, among point-like vesicles. In photons."""
+    side = SIDE * FINENESS
+    scene = np.full((side, side), 30.0)
+    for centre in side * np.array([(0.3, 0.3), (0.42, 0.78), (0.78, 0.42)]):
+        for _ in range(45):
+            steps = rng.integers(300, 1100)
+            heading = rng.uniform(0, 2 * np.pi) + np.cumsum(rng.normal(0, 0.007, steps))
+            heading += rng.normal(0, 0.0008) * np.arange(steps)
+            path = np.cumsum([np.sin(heading), np.cos(heading)], axis=1).T / 3
+            start = centre + rng.normal(0, 22, 2) + 110 * path[0]
+            np.add.at(scene, tuple((start + path).astype(int).T % side), rng.uniform(700, 1500))
+    np.add.at(scene, tuple(rng.integers(0, side, (2, 160))), rng.uniform(1e4, 4e4, 160))
+    return scene
+
+
+def _chart() -> np.ndarray:
+    """A star of 48 spokes, and bars whose period runs from 4 camera pixels to 1. In photons."""
+    place = (np.arange(SIDE * FINENESS) + 0.5) / FINENESS - SIDE / 2
+    rows, cols = place[:, None], place[None, :]
+    radius = np.hypot(rows, cols)
+    # The clipped slope softens each spoke's edge to one scene pixel.
+    spokes = np.sin(48 * np.arctan2(rows, cols)) * radius * FINENESS / 48
+    bright = (0.5 + spokes).clip(0, 1) * (radius > 4) * (radius < 40)
+    for index, period in enumerate((4, 3, 2, 5 / 3, 4 / 3, 1)):
+        along = place + 46 - 16 * index
+        count = 12 // period
+        bars = (along > 0) & (along < count * period) & (along % period < period / 2)
+        patch = np.outer(np.abs(np.abs(place) - 52) < 4, bars)
+        bright = bright + patch + patch.T
+    return 100 + 2000 * bright

@@ -1,0 +1,40 @@
+"""The samples are what they say: seeded, calibrated, shifted as stated, and undersampled."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from napari_subpixel.samples import SAMPLES, nine_frames
+
+
+@pytest.fixture(scope="module", params=SAMPLES)
+def sample(request):
+    return SAMPLES[request.param]()
+
+
+def test_a_sample_is_calibrated_and_named_as_simulated(sample):
+    assert "simulated" in sample.name
+    assert sample.stack.axes.startswith("TYX")
+    assert sample.stack.pixel_size > 0
+    assert sample.shifts.shape == (len(sample.stack), 2)
+
+
+def test_the_stated_shifts_align_the_frames(sample):
+    frames = np.asarray(sample.stack, float).reshape(*sample.stack.shape[:3], -1).mean(-1)
+    frames = ndimage.gaussian_filter(frames, (0, 2, 2))
+
+    def misfit(shift):
+        return np.std((ndimage.shift(frames[-1], shift) - frames[0])[12:-12, 12:-12])
+
+    for error in 0.1 * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)]):
+        assert misfit(sample.shifts[-1]) < misfit(sample.shifts[-1] + error)
+
+
+def test_the_frames_are_as_bright_as_the_scene(sample):
+    assert sample.stack[0].mean() == pytest.approx(sample.scene.mean(), rel=0.01)
+
+
+def test_the_nine_frames_are_seeded_and_at_the_papers_offsets():
+    first, second = nine_frames(), nine_frames()
+    np.testing.assert_array_equal(first.stack, second.stack)
+    assert (4 * first.shifts).tolist() == [[row, col] for row in range(3) for col in range(3)]
