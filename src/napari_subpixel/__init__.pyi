@@ -1,5 +1,9 @@
 from .camera.psf import Airy as Airy
 from .camera.psf import MeasuredPSF as MeasuredPSF
+from .files.read import read as read
+from .files.shifts import read_shifts as read_shifts
+from .files.tables import write_table as write_table
+from .files.write import write_image as write_image
 from .pipeline.options import Options as Options
 from .stack.errors import InputError as InputError
 from .stack.stack import Stack as Stack

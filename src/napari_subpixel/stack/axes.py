@@ -61,6 +61,13 @@ def as_stack(frames: Any, axes: str | None = None) -> Stack:
     return stack
 
 
+def check_plane(stack: Stack) -> None:
+    """Refuse a scan of one line through several depths."""
+    sizes = stack.sizes
+    if min(sizes.get("Y", 1), sizes.get("X", 1)) == 1 and sizes.get("Z", 1) > 1:
+        raise _no_plane(stack.axes, stack.shape)
+
+
 def _wrap(frames: Any) -> Stack:
     if isinstance(frames, Stack):
         return frames
@@ -160,7 +167,7 @@ def _find_axes(stack: Stack) -> Stack:
     if (was := axes[frame_axis]) != "T":
         if was != "Q":
             notes.append(f"The {AXIS_NAMES[was]} were taken as the frames.")
-        elif stack.source is not None or stack.ndim > 3:
+        elif stack.source is not None or axes.count("Q") > 1:
             notes.append(f"The unnamed axis of {shape[frame_axis]} was taken as the frames.")
         axes = ["Q" if axis == "T" else axis for axis in axes]
         axes[frame_axis] = "T"
@@ -198,7 +205,7 @@ def _find_plane(axes: str, shape: Sequence[int]) -> str:
 def _no_plane(axes: str, shape: Sequence[int]) -> InputError:
     return InputError(
         f"The stack has no YX plane: its axes are {_list(axes, shape)}. Frames must be pictures "
-        "with rows and columns. To use another plane, give `axes` with Y and X in its place."
+        "with rows and columns. Export the plane that you want as the Y and X of a stack."
     )
 
 
@@ -250,8 +257,7 @@ def _check_frames(stack: Stack) -> None:
     sizes = stack.sizes
     if sizes["T"] < 2:
         raise _one_frame()
-    if min(sizes["Y"], sizes["X"]) == 1 and sizes.get("Z", 1) > 1:
-        raise _no_plane(stack.axes, stack.shape)
+    check_plane(stack)
     if min(sizes["Y"], sizes["X"]) < MIN_SIDE:
         raise InputError(
             f"Frames of {sizes['Y']} x {sizes['X']} pixels are too small to register: they need "

@@ -1,0 +1,28 @@
+"""One message for all the ways in which a library can fail on a broken file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..stack.errors import InputError
+
+
+def damaged(path: Path, detail: object) -> InputError:
+    """The error for a file that cannot be trusted."""
+    return InputError(
+        f"{path} is cut off, damaged or not of the format that its name says ({detail}). "
+        "Copy or export it again."
+    )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a parser or a codec raises into an InputError that names the file."""
+    try:
+        yield
+    except (InputError, ImportError, MemoryError):
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{error.filename or path} cannot be read: {error.strerror}.") from error
+    except Exception as error:
+        raise damaged(path, str(error) or type(error).__name__) from error
