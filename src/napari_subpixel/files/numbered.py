@@ -39,7 +39,10 @@ def number(files: Sequence[Path]) -> Numbering:
         runs[tuple(natural_key(file)[::2])].append(file)
     long = [run for run in runs.values() if len(run) > 1]
     if not long:
-        return Numbering(sorted(files, key=natural_key), (len(files),), "Q")
+        raise InputError(
+            f"The images, such as {files[0].name} and {files[1].name}, are not numbered as one "
+            "series, and may be channels or specimens. Name frames frame1, frame2 and so on."
+        )
     if len(long) > 1:
         raise InputError(
             f"The files are {len(long)} numbered series, such as {long[0][0].name} and "

@@ -50,4 +50,6 @@ def _image(path: Path) -> Stack:
     }
     # Indexing the Zarr array itself spares a dask graph for every frame.
     data = zarr.open_array(path / multiscales.metadata.datasets[0].path, mode="r")
-    return Stack(data, axes, spacing_from(steps), tuple(image.channel_names or ()))
+    channels = getattr(multiscales.metadata.omero, "channels", ())
+    names = tuple(channel.label or "" for channel in channels)
+    return Stack(data, axes, spacing_from(steps), names if any(names) else ())

@@ -18,6 +18,7 @@ from .units import factor
 
 MAX_BYTES = 50_000_000
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Any bytes pass as the last, so it counts least.
 _ROWS = {"y", "dy", "ty", "row", "rows", "drow", "vertical"}
 _COLS = {"x", "dx", "tx", "col", "cols", "dcol", "column", "columns", "horizontal"}
 _SHIFT = {"shift", "shifts"}
@@ -25,7 +26,8 @@ _STAGE = {"stage", "position", "positions", "pos", "piezo"}
 _MOVEMENT = _STAGE | {"drift", "displacement"}  # Where the specimen went: minus the shift.
 _FRAME = {"frame", "frames", "index", "slice", "image", "t", "n", "no", "nr", "number"}
 _PIXELS = {"px", "pix", "pixel", "pixels"}
-_EMPTY = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
+_EMPTY = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # A spreadsheet's errors are no comments.
 _NUMBER = re.compile(r"([+-]?[.,]?\d[\d.,' ]*?(?:e[+-]?\d+)?) *([^\W\d]*)")
 
 Row = tuple[int, list[str]]  # The line's number and its cells.
@@ -76,9 +78,8 @@ def _text(path: Path) -> str:
     with reading(path):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is past the limit of {MAX_BYTES // 10**6} MB for shifts.")
-        text = from_bytes(
-            path.read_bytes(), threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
-        ).best()
+        readings = from_bytes(path.read_bytes(), threshold=1, cp_isolation=_ENCODINGS)
+    text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if text is None or "\0" in str(text):
         raise InputError(f"{path} is not a text file. Save the table as CSV.")
     return unicodedata.normalize("NFKC", str(text)).replace("−", "-")
@@ -92,14 +93,14 @@ def _find_table(text: str) -> _Table:
             header = [_words(cell) for cell in cells]
             if columns := _axis_columns(header):
                 body = [row for row in rows[place + 1 :] if row[1] != cells]
-                body = [row for row in body if not row[1][0].startswith("#")]
+                body = [row for row in body if not _COMMENT.match(row[1][0])]
                 if body and _is_units(units := body[0][1]):
                     header = [[*a, *_words(b)] for a, b in zip(header, units, strict=False)]
                     body = body[1:]
                 if any(_NUMBER.fullmatch(_at(row, columns[1]).lower()) for row in body):
                     return _Table(header, body, *columns, delimiter)
     for delimiter, rows in readings.items():
-        rows = [row for row in rows if not row[1][0].startswith("#")]
+        rows = [row for row in rows if not _COMMENT.match(row[1][0])]
         widths = {len(cells) for _, cells in rows}
         cells = [cell.lower() for _, row in rows for cell in row]
         if widths in ({2}, {3}) and all(_NUMBER.fullmatch(c) or c in _EMPTY for c in cells):
@@ -149,9 +150,9 @@ def _axis_columns(header: Sequence[Sequence[str]]) -> tuple[int, int] | None:
 
 
 def _is_units(cells: Sequence[str]) -> bool:
-    return not any(re.search(r"\d", cell) for cell in cells) and any(
-        _unit_in(_words(cell)) for cell in cells
-    )
+    """Whether a row below the header holds units, or dashes in their place."""
+    has_units = any(_unit_in(_words(cell)) for cell in cells) and not re.search(r"\d", str(cells))
+    return has_units or all(re.fullmatch("[-:]*", cell) for cell in cells)
 
 
 def _unit_in(words: Sequence[str]) -> str | None:
@@ -285,4 +286,7 @@ def _whole_numbers(table: _Table, column: int) -> np.ndarray | None:
     numbers = [int(match[1]) for match in matches if match]
     if len(numbers) < len(matches) and not table.header[table.x]:
         raise InputError("There are three columns and no header. Head two of them dy and dx.")
+    if len(matches) / 2 < len(numbers) < len(matches) and table.header[column] != ["t"]:
+        row = table.rows[matches.index(None)]
+        raise InputError(f"Line {row[0]} has no frame number. Correct or delete that line.")
     return np.array(numbers) if len(numbers) == len(matches) else None

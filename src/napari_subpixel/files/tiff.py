@@ -40,7 +40,7 @@ class TiffSource:
 
     @cached_property
     def pages(self) -> Sequence[Page]:
-        return _scan(self.path, self.stamp).pages[self.series]
+        return _pages(self.path, self.stamp)[self.series]
 
     @property
     def files(self) -> Sequence[Path]:
@@ -71,6 +71,11 @@ def read_tiff(path: Path, series: int | None = None) -> Stack:
 
 
 @lru_cache(maxsize=32)
+def _pages(path: Path, opened: Stamp) -> list[list[Page]]:
+    """A worker unpickles the source for each task, and should parse the file only once."""
+    return _scan(path, opened).pages
+
+
 def _scan(path: Path, opened: Stamp) -> _Contents:
     with reading(path), _refusing_damage(path), tifffile.TiffFile(path) as tiff:
         if stamp(path) != opened:
@@ -101,6 +106,8 @@ def _scan_open(tiff: tifffile.TiffFile, ome: ElementTree.Element, path: Path) ->
     if everything[0].kind == "generic":
         if pixels:
             raise damaged(path, "its pages do not fit its OME description")
+        if tiff.is_ndtiff:
+            raise InputError(f"{path} needs the file NDTiff.index beside it, to tell its axes.")
         everything = everything[:1]
 
     stacks, pages = [], []
@@ -120,7 +127,7 @@ def _scan_open(tiff: tifffile.TiffFile, ome: ElementTree.Element, path: Path) ->
         about = describe_series(tiff, series, pixels[index] if index < len(pixels) else None)
         stacks.append(Stack(data, axes, about.spacing, about.channel_names, notes=notes))
         pages.append(complete)
-        vars(data.source)["pages"] = complete  # Known now, and a folder would outgrow the cache.
+        vars(data.source)["pages"] = complete  # Known already, so not parsed again.
 
     if not pixels:
         _check_one_size([stack.data.plane for stack in stacks], path)

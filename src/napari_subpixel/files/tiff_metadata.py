@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import tifffile
@@ -28,7 +29,7 @@ def describe_series(
     if pixels is not None:
         return _ome(pixels)
     if MICRO_MANAGER_TAG in series.keyframe.tags:
-        return _micro_manager(series)
+        return _micro_manager(tiff, series)
     if tiff.imagej_metadata:
         return _imagej(tiff.imagej_metadata, series)
     unit = tifffile.RESUNIT(series.keyframe.resolutionunit).name
@@ -45,18 +46,13 @@ def _ome(pixels: Element) -> Description:
     return Description(spacing_from(steps), _if_named(names))
 
 
-def _micro_manager(series: tifffile.TiffPageSeries) -> Description:
+def _micro_manager(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> Description:
     size = series.keyframe.tags[MICRO_MANAGER_TAG].value.get("PixelSizeUm")
-    names = []
-    if "C" in series.axes:
-        channel = series.axes.index("C")
-        stride = len(series)
-        for length in series.shape[: channel + 1]:
-            stride //= length
-        for page in series[: stride * series.shape[channel] : stride]:
-            tags = page.aspage().tags if page is not None and page.offset else None
-            plane = tags.valueof(MICRO_MANAGER_TAG, {}) if tags else {}
-            names.append(str(plane.get("Axes", {}).get("channel", plane.get("Channel", ""))))
+    names = (tiff.micromanager_metadata or {}).get("Summary", {}).get("ChNames", [])
+    if series.kind == "ndtiff":
+        index = tifffile.read_ndtiff_index(Path(tiff.filehandle.dirname, "NDTiff.index"))
+        channels = dict.fromkeys(place.get("channel") for place, *_ in index)
+        names = [name for name in channels if isinstance(name, str)]
     return Description(spacing_from(dict.fromkeys("YX", (size, "µm"))), _if_named(names))
 
 
@@ -71,7 +67,7 @@ def _imagej(metadata: dict, series: tifffile.TiffPageSeries) -> Description:
     )
     # Each plane has a label. They name the channels only if they recur with the channels.
     labels, channels = metadata.get("Labels"), metadata.get("channels", 1)
-    recur = isinstance(labels, list) and labels[channels:] == labels[:-channels]
+    recur = isinstance(labels, list) and labels[channels:] == labels[:-channels] != []
     return Description(spacing, _if_named(labels[:channels]) if recur and labels else ())
 
 
