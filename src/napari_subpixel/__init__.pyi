@@ -4,6 +4,9 @@ from .files.read import read as read
 from .files.shifts import read_shifts as read_shifts
 from .files.tables import write_table as write_table
 from .files.write import write_image as write_image
+from .gui.enhance import enhance as enhance
 from .pipeline.options import Options as Options
+from .pipeline.orientation import orient_shifts as orient_shifts
+from .pipeline.record import options_from_record as options_from_record
 from .stack.errors import InputError as InputError
 from .stack.stack import Stack as Stack

@@ -1,0 +1,64 @@
+"""What the widget does, for scripts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from napari.components import ViewerModel
+from napari.layers import Image
+from napari.utils.notifications import show_info
+
+from ..stack.errors import InputError
+from .layers.catalogue import DEFAULT_KINDS, KINDS, pictures
+from .layers.queue import add
+from .runs import Request
+from .worker import wait_for
+
+
+def enhance(
+    viewer: ViewerModel,
+    layer: Image | str | Sequence[Image | str],
+    *,
+    layers: Sequence[str] = DEFAULT_KINDS,
+    **options: Any,
+) -> list[Image]:
+    """Reconstruct a layer of frames, and add the result over it.
+
+    Parameters
+    ----------
+    viewer : napari.Viewer
+    layer : Image, str or list of these
+        The stack, or its name. Several are channels, and share one registration.
+    layers : sequence of str
+        What to add beside the result, hidden until it is switched on: "residuals", "fills",
+        "control", "registered", "uniform", "levels", "aligned_residuals", "normalised_residuals",
+        "misfit", "coverage", "outliers" or "moving".
+    **options
+        Those of `reconstruct`. `dark`, `flat` and `mask` may be layers, and `region` a Shapes
+        layer.
+
+    Returns
+    -------
+    list of Image
+        The new layers, the result first. Each has the `Result` in `metadata["result"]`.
+    """
+    layers = [layers] if isinstance(layers, str) else layers
+    if unknown := [kind for kind in layers if kind not in KINDS]:
+        raise InputError(f"There is no layer {unknown[0]!r}. Choose from {', '.join(KINDS)}.")
+    given = layer if isinstance(layer, list | tuple) else [layer]
+    request = Request.of(viewer, [_find(viewer, one) for one in given], options)
+    found, notes = wait_for(
+        lambda report: pictures(request.reconstruct(report), ["result", *layers])
+    )
+    added = [add(viewer, picture, visible=picture.origin.kind == "result") for picture in found]
+    viewer.layers.selection.active = added[0]
+    for note in notes:
+        show_info(note)
+    return added
+
+
+def _find(viewer: ViewerModel, layer: Any) -> Image:
+    if not isinstance(layer, str):
+        return layer
+    if layer not in viewer.layers:
+        raise InputError(f"The viewer has no layer named {layer!r}.")
+    return viewer.layers[layer]

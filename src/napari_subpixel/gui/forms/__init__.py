@@ -1,0 +1,1 @@
+"""The options of a run as fields of a widget."""

@@ -1,0 +1,195 @@
+"""Every layer that a run can show."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from ...stack.errors import InputError
+from ..runs import Run
+from .pictures import Grid, Picture, View, lay_out
+from .positions import at_true_places, only
+
+# Blue below zero and orange above; black where the model fits, as the canvas is.
+DIVERGING = {
+    "name": "subpixel residuals",
+    "colors": ["#9fd4ff", "#1f6fd0", "#000000", "#d0601f", "#ffd89f"],
+}
+MARKS = {"name": "subpixel marks", "colors": [(1, 0, 0, 0), (1, 0, 0, 1)]}
+NOISE_REACH = 5  # Residuals this many times the noise are no longer chance.
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One entry of the widgets' list of layers."""
+
+    label: str
+    tooltip: str
+    views: Callable[[Run], list[View]]
+
+
+def pictures(run: Run, kinds: Iterable[str]) -> tuple[list[Picture], list[str]]:
+    """The pictures of these kinds, and a sentence for each kind that has nothing to show."""
+    found, notes = [], []
+    for kind in kinds:
+        try:
+            views = _result(run) if kind == "result" else KINDS[kind].views(run)
+        except InputError as nothing_to_show:
+            notes.append(str(nothing_to_show))
+            continue
+        for view in views:
+            for picture in lay_out(view, run.source, run.frames):
+                found.append(replace(picture, origin=replace(picture.origin, run=run, kind=kind)))
+    return found, list(dict.fromkeys(notes))
+
+
+def scale_pair(scale: Any) -> tuple[int, int]:
+    """Fine pixels per camera pixel, along rows and along columns."""
+    rows, cols = np.broadcast_to(scale, 2)
+    return int(rows), int(cols)
+
+
+def corrected_look(options: dict[str, Any], image: np.ndarray) -> dict[str, Any]:
+    """The source's contrast makes for a fair comparison, unless the levels have been changed."""
+    if options.get("dark") is None and options.get("flat") is None:
+        return {}
+    low, high = float(np.nanmin(image)), float(np.nanmax(image))
+    return {"contrast_limits": (low, high)} if low < high else {}
+
+
+def _finished(run: Run) -> Any:
+    assert run.result is not None
+    return run.result
+
+
+def _on_image(run: Run, title: str, data: Any, fine: bool, look: dict[str, Any]) -> list[View]:
+    result = _finished(run)
+    grid = Grid(result.scale if fine else (1, 1), result.region[::2], result.windows)
+    return [View(title, data, result.axes, grid, look)]
+
+
+def _colours(colormap: Any, low: float, high: float) -> dict[str, Any]:
+    return {"colormap": colormap, "contrast_limits": (low, high), "gamma": 1}
+
+
+def _result(run: Run) -> list[View]:
+    result = _finished(run)
+    title = " by ".join(f"{scale}x" for scale in result.scale[: len(set(result.scale))])
+    return _on_image(run, title, result.image, True, corrected_look(run.options, result.image))
+
+
+def _control(run: Run) -> list[View]:
+    look = corrected_look(run.options, _finished(run).image)
+    return _on_image(run, "control", _finished(run).views.control, True, look)
+
+
+def _residuals(run: Run) -> list[View]:
+    guess = 0.05 * float(np.ptp(run.source.looks[0]["contrast_limits"]))
+    data, look = _finished(run).views.residuals, _colours(DIVERGING, -guess, guess)
+    return [View("residuals", data, run.frames.axes, look=look, fits_contrast=True)]
+
+
+def _aligned_residuals(run: Run) -> list[View]:
+    (view,) = _residuals(run)
+    aligned = run.registration.apply(view.data, view.axes)
+    return [replace(view, title="registered residuals", data=aligned)]
+
+
+def _normalised_residuals(run: Run) -> list[View]:
+    data = _finished(run).views.normalised_residuals
+    look = _colours(DIVERGING, -NOISE_REACH, NOISE_REACH)
+    return [View("residuals in noise units", data, run.frames.axes, look=look)]
+
+
+def _misfit(run: Run) -> list[View]:
+    look = _colours("inferno", 0, NOISE_REACH)
+    return _on_image(run, "misfit", _finished(run).views.misfit, False, look)
+
+
+def _coverage(run: Run) -> list[View]:
+    look = _colours("viridis", 0, run.options.get("window") or run.frames.sizes["T"])
+    return _on_image(run, "coverage", _finished(run).views.coverage, False, look)
+
+
+def _moving(run: Run) -> list[View]:
+    look = _colours(MARKS, 0, 1) | {"blending": "translucent", "opacity": 0.5}
+    return _on_image(run, "moving specimen", _finished(run).views.moving, False, look)
+
+
+def _outliers(run: Run) -> list[View]:
+    look = _colours(MARKS, 0, 1) | {"blending": "translucent"}
+    return [View("outliers", _finished(run).views.outliers, run.frames.axes, look=look)]
+
+
+def _registered(run: Run) -> list[View]:
+    frames = run.frames
+    data = run.result.views.registered if run.result else run.registration.apply(frames)
+    return [View("registered", data, frames.axes)]
+
+
+def _positions(run: Run, title: str, null: bool, look: dict[str, Any]) -> list[View]:
+    resampled = run.uniform
+    scale = run.result.scale if run.result else scale_pair(run.options["scale"])
+    kept, axes = np.asarray(resampled.is_null) == null, run.frames.axes
+    if not kept.any():
+        raise InputError("No frame is null: the frames reach every sub-pixel position.")
+    data, corner = at_true_places(resampled.frames, axes, resampled.shifts, scale, scale)
+    return [View(title, only(data, axes, kept), axes, Grid(scale, corner), look, positions=True)]
+
+
+def _uniform(run: Run) -> list[View]:
+    return _positions(run, "uniform frames", False, {})
+
+
+def _fills(run: Run) -> list[View]:
+    return _positions(run, "null-frame fills", True, {"colormap": "magenta"})
+
+
+def _levels(run: Run) -> list[View]:
+    result, axes, views = _finished(run), run.frames.axes, []
+    places = np.indices(result.scale).reshape(2, -1)
+    for number, level in enumerate(result.levels, 1):
+        block = scale_pair(np.floor_divide(result.scale, level.scale))
+        data, corner = at_true_places(level.images, axes, level.shifts, block, result.scale)
+        # Each position shows the image that its uniform frame went into.
+        groups = np.ravel_multi_index(tuple(places), block, mode="wrap")
+        data = da.take(data, groups, axes.index("T"))
+        views.append(View(f"level {number}", data, axes, Grid(result.scale, corner), {}, True))
+    return views
+
+
+KINDS = {
+    "residuals": Kind(
+        "Residuals", "Each frame minus what the result predicts, over that frame.", _residuals
+    ),
+    "fills": Kind(
+        "Null-frame fills",
+        "Guesses, in magenta, for the sub-pixel positions that no frame reached.",
+        _fills,
+    ),
+    "control": Kind(
+        "Control", "The same frames, only registered, averaged and enlarged.", _control
+    ),
+    "registered": Kind("Registered frames", "The frames aligned with the reference.", _registered),
+    "uniform": Kind(
+        "Uniform frames", "The frames brought to evenly spaced sub-pixel positions.", _uniform
+    ),
+    "levels": Kind("Levels", "The images after each step of the multilevel method.", _levels),
+    "aligned_residuals": Kind(
+        "Registered residuals", "The residuals aligned with the result.", _aligned_residuals
+    ),
+    "normalised_residuals": Kind(
+        "Residuals in noise units",
+        "The residuals divided by the noise. A good fit stays within about 3.",
+        _normalised_residuals,
+    ),
+    "misfit": Kind(
+        "Misfit", "The residuals of all frames in units of the noise: near 1 if good.", _misfit
+    ),
+    "coverage": Kind("Coverage", "How many frames count at each place.", _coverage),
+    "outliers": Kind("Outliers", "The pixels of each frame that were ignored, in red.", _outliers),
+    "moving": Kind("Moving specimen", "Where the specimen itself moves, in red.", _moving),
+}
+DEFAULT_KINDS = ("residuals", "fills")

@@ -1,0 +1,49 @@
+"""What the plugin's own layers remember of where they came from."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from napari.layers import Layer
+
+from ...stack.stack import Stack
+
+if TYPE_CHECKING:
+    from ..runs import Run
+
+KEY = "subpixel"
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Kept in a layer's metadata.
+
+    Attributes
+    ----------
+    shown : array
+        The layer's data. napari hands metadata on to layers made from this one, such as crops.
+    stack : Stack
+        The same data as it is saved: calibrated, and without axes that only serve the sliders.
+    run : Run or None
+        The run that made it.
+    kind : str
+        Which of the run's layers it is, such as "result" or "registered".
+    suggested : dict
+        Options that suit a sample.
+    """
+
+    shown: Any
+    stack: Stack
+    run: "Run | None" = None
+    kind: str = ""
+    suggested: dict[str, Any] = field(default_factory=dict)
+
+
+def origin_of(layer: Layer | None) -> Origin | None:
+    """The layer's origin, if it still shows what the plugin put there."""
+    return None if layer is None else origin_in(layer.metadata, layer.data)
+
+
+def origin_in(metadata: dict[str, Any], data: Any) -> Origin | None:
+    """The origin in a layer's metadata, if it is that of `data`."""
+    origin = metadata.get(KEY)
+    return origin if isinstance(origin, Origin) and origin.shown is data else None

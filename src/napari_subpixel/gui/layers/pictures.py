@@ -1,0 +1,181 @@
+"""From arrays to layers that lie exactly over their source."""
+
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+
+from ...stack.stack import Stack
+from .deferred import Deferred
+from .origin import KEY, Origin
+from .placement import Placement
+from .source import Source
+
+POSITION_LABEL = "sub-pixel step"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """An array's pixels, measured in those of the frames."""
+
+    scale: tuple[float, float] = (1, 1)
+    corner: tuple[float, float] = (0, 0)  # Where it starts, in camera pixels.
+    windows: Sequence[tuple[int, int]] | None = None  # The frames in each image of a movie.
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """An array of a run, and how to show it.
+
+    Attributes
+    ----------
+    title : str
+        Follows the source's name in the layer's.
+    data : array
+    axes : str
+        The stack's letters, with or without T.
+    grid : Grid
+    look : dict
+        What differs from the source's look. With a colormap, colours are averaged to one value.
+    positions : bool
+        Whether T counts sub-pixel positions. They get a slider of their own, not the frames'.
+    fits_contrast : bool
+        Whether the contrast limits are a guess, to be fitted about zero to the first slice shown.
+    """
+
+    title: str
+    data: Any
+    axes: str
+    grid: Grid = Grid()
+    look: dict[str, Any] = field(default_factory=dict)
+    positions: bool = False
+    fits_contrast: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """All that makes one layer. Workers prepare it, and the viewer's thread only adds it."""
+
+    name: str
+    placement: Placement
+    look: dict[str, Any]
+    origin: Origin
+    fits_contrast: bool = False
+
+    def layer(self, visible: bool = True) -> Image:
+        """A new layer. Lazy data is computed when it is looked at, in a worker."""
+        data = self._data()
+        layer = Image(
+            data,
+            name=self.name,
+            rgb=data.ndim > self.placement.ndim,
+            multiscale=False,
+            visible=visible,
+            cache=False,
+            **vars(self.placement),
+            **self.look,
+        )
+        self._adopt(layer)
+        return layer
+
+    def fill(self, layer: Image) -> None:
+        """Put the data into a layer that is already there."""
+        layer.data = self._data()
+        self._adopt(layer)
+
+    def _data(self) -> Any:
+        data = self.origin.shown
+        return Deferred.of(data) if isinstance(data, da.Array) else data
+
+    def _adopt(self, layer: Image) -> None:
+        layer.metadata[KEY] = replace(self.origin, shown=layer.data)
+        if self.origin.run is not None:
+            layer.metadata.update(self.origin.run.products)
+        if isinstance(layer.data, Deferred):
+            layer.data.arrived = _Redraw(layer, self.fits_contrast)
+
+
+def lay_out(view: View, source: Source, frames: Stack) -> list[Picture]:
+    """The view as one picture for each of the source's layers."""
+    spacing = _spacing(view, frames)
+    stack = Stack(view.data, view.axes, spacing, frames.channel_names, frames.source)
+    pictures = []
+    for channel, (name, look) in enumerate(zip(source.names, source.looks, strict=True)):
+        saved = stack
+        if source.split:
+            saved = replace(stack, data=view.data[channel], axes=view.axes[1:])
+            saved = replace(saved, channel_names=(name,))
+        data, placement = _align(saved, view, source, frames)
+        if source.rgb and "colormap" in view.look:
+            data = data[..., :3].mean(-1, dtype=np.float32)
+        # The first channel hides what lies below, and the others add to it.
+        look = look | {"blending": "additive" if channel else "translucent"} | view.look
+        title, origin = f"{name} {view.title}", Origin(data, saved)
+        pictures.append(Picture(title, placement, look, origin, view.fits_contrast))
+    return pictures
+
+
+def insert(viewer: ViewerModel, layer: Layer) -> None:
+    """Add a layer, and leave the selection as it is."""
+    selected = list(viewer.layers.selection)
+    viewer.add_layer(layer)
+    viewer.layers.selection = selected
+
+
+def _align(stack: Stack, view: View, source: Source, frames: Stack) -> tuple[Any, Placement]:
+    """The data and its placement, such that each axis falls on the source's slider."""
+    data, axes, placement = stack.data, source.layer_axes(frames), source.placement
+    for axis, scale, corner in zip("YX", view.grid.scale, view.grid.corner, strict=True):
+        placement = placement.regridded(axes.index(axis), 1 / scale, corner + 0.5 / scale - 0.5)
+    time = axes.index("T")
+    if view.positions:
+        data, placement = np.moveaxis(data, time, 0), placement.with_first_axis(POSITION_LABEL)
+        time += 1
+    elif "T" in stack.axes:
+        return data, placement.regridded(time, *_timing(view.grid.windows))
+    if time == 0:
+        return data, placement.without_first_axis()
+    # Sliders align from the right, so an axis before T keeps its slider only if T stays.
+    shape = (*data.shape[:time], frames.sizes["T"], *data.shape[time:])
+    return np.broadcast_to(data[(slice(None),) * time + (None,)], shape), placement
+
+
+def _timing(windows: Sequence[tuple[int, int]] | None) -> tuple[float, float]:
+    """The step and start, in frames, with which each frame shows the window centred on it."""
+    if not windows:
+        return 1, 0
+    first, stop = windows[0]
+    step = windows[1][0] - first if len(windows) > 1 else stop - first
+    # Whole frames, so that no frame lies halfway between two images.
+    return step, first + (stop - first - step) // 2 + (step - 1) / 2
+
+
+def _spacing(view: View, frames: Stack) -> dict[str, float]:
+    factors = {"Y": 1 / view.grid.scale[0], "X": 1 / view.grid.scale[1]}
+    factors["T"] = _timing(view.grid.windows)[0]
+    axes = view.axes.replace("T", "") if view.positions else view.axes
+    return {a: step * factors.get(a, 1) for a, step in frames.spacing.items() if a in axes}
+
+
+class _Redraw:
+    """Shows a slice that has arrived, without keeping a deleted layer alive."""
+
+    def __init__(self, layer: Image, fits_contrast: bool) -> None:
+        self._layer = weakref.ref(layer)
+        self._guess = list(layer.contrast_limits) if fits_contrast else None
+
+    def __call__(self, image: np.ndarray) -> None:
+        if (layer := self._layer()) is None:
+            return
+        if layer.contrast_limits == self._guess:
+            some = np.abs(image.ravel()[:: 1 + image.size // 100_000])
+            if (some := some[np.isfinite(some) & (some > 0)]).size:
+                reach = 1.5 * float(np.percentile(some, 99))
+                layer.contrast_limits_range = (-4 * reach, 4 * reach)
+                layer.contrast_limits = (-reach, reach)
+        layer.refresh(extent=False)

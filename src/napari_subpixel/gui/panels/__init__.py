@@ -1,0 +1,1 @@
+"""The parts of the widgets: result, frame table, plots, preview and planner."""

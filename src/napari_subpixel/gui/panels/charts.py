@@ -1,0 +1,139 @@
+"""What each plot shows, as plain data. Charts are made in a worker, since some take long."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...stack.errors import InputError
+from ..runs import Run
+
+
+@dataclass(frozen=True)
+class Series:
+    """Points with a name for the legend. `rows` are their rows in the frame table, if any."""
+
+    name: str
+    x: Any
+    y: Any
+    joined: bool = True
+    marked: bool = True
+    rows: Any = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    """One plot."""
+
+    caption: str
+    x_label: str
+    y_label: str
+    series: list[Series]
+    x_marks: dict[str, float] = field(default_factory=dict)  # Named vertical lines.
+    cells: tuple[int, int] | None = None  # Show the unit square, in this many rows and columns.
+
+
+def _used(run: Run) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The table's rows for the frames that count, and their shifts along rows and columns."""
+    table = run.table
+    down, across = np.asarray(table["shift_rows"]), np.asarray(table["shift_cols"])
+    left_out = [bool(reason) for reason in table.get("left_out", [""] * len(down))]
+    rows = np.flatnonzero(np.isfinite(down) & ~np.array(left_out))
+    return rows, down[rows], across[rows]
+
+
+def drift(run: Run) -> Chart:
+    """The shifts against the frame number."""
+    rows, down, across = _used(run)
+    frames, joined = np.asarray(run.table["frame"])[rows], "position" not in run.table
+    series = [
+        Series(name, frames, shifts, joined, rows=rows)
+        for name, shifts in (("y", down), ("x", across))
+    ]
+    return Chart("Click a point to go to its frame.", "Frame", "Shift (camera pixels)", series)
+
+
+def coverage(run: Run) -> Chart:
+    """Where the frames fall within one camera pixel."""
+    rows, down, across = _used(run)
+    scale = np.broadcast_to(run.result.scale if run.result else run.options.get("scale", 2), 2)
+    # Each cell is centred on a position of the fine grid, with the reference in the first.
+    y, x = (np.array([down, across]) + 0.5 / scale[:, None]) % 1
+    return Chart(
+        "Where the frames fall within one camera pixel. They should reach every cell.",
+        "x (camera pixels)",
+        "y (camera pixels)",
+        [Series("", x, y, joined=False, rows=rows)],
+        cells=(int(scale[0]), int(scale[1])),
+    )
+
+
+def convergence(run: Run) -> Chart:
+    """The costs, each as a share of its first value."""
+    costs = _result(run).convergence
+    named = {"motion and image, by round": costs.joint, "image, by iteration": costs.image}
+    series = [
+        Series(name, 1 + np.arange(len(cost)), _remaining(np.asarray(cost, float)))
+        for name, cost in named.items()
+        if len(cost)
+    ]
+    caption = "A curve that has gone flat has converged."
+    return Chart(caption, "Step", "Share of the fall in cost still to come", series)
+
+
+def _remaining(cost: np.ndarray) -> np.ndarray:
+    return (cost - cost.min()) / (np.ptp(cost) or 1)
+
+
+def ring_correlation(run: Run) -> Chart:
+    """The agreement of two halves of the frames, against frequency."""
+    resolution = _result(run).resolution
+    pixel_size = run.frames.pixel_size if resolution.unit == "µm" else None
+    frequencies = np.asarray(resolution.frequencies) / (pixel_size or 1)
+    threshold = np.broadcast_to(resolution.threshold, frequencies.shape)
+    marks = {"camera's limit": resolution.nyquist, "optical cut-off": resolution.cutoff}
+    return Chart(
+        "Two halves of the frames, reconstructed apart, agree on real detail. "
+        + resolution_sentence(resolution),
+        "Cycles per µm" if pixel_size else "Cycles per camera pixel",
+        "Ring correlation",
+        [
+            Series("correlation", frequencies, resolution.correlation, marked=False),
+            Series("threshold", frequencies, threshold, marked=False),
+        ],
+        {name: at / (pixel_size or 1) for name, at in marks.items() if at is not None},
+    )
+
+
+def resolution_sentence(resolution: Any) -> str:
+    """The resolution figure in words."""
+    if resolution.value is None:
+        return "The resolution could not be measured."
+    return f"Resolution: {resolution.value:.3g} {resolution.unit}."
+
+
+def threshold_curve(run: Run) -> Chart:
+    """The Huber threshold against the cut-off ratio."""
+    result = _result(run)
+    ratios, thresholds = result.threshold_curve()
+    caption, marks = "The threshold that the Huber prior would take for each cut-off ratio.", {}
+    if result.threshold is not None:
+        caption += f" This run used {result.threshold:.3g}."
+        marks = {"this run": float(np.interp(result.threshold, thresholds, ratios))}
+    series = [Series("", ratios, thresholds, marked=False)]
+    return Chart(caption, "Cut-off ratio ρ", "Threshold T", series, marks)
+
+
+def _result(run: Run) -> Any:
+    if run.result is None:
+        raise InputError("This plot needs a reconstruction.")
+    return run.result
+
+
+MOTION_CHARTS: dict[str, Callable[[Run], Chart]] = {"Drift": drift, "Sub-pixel coverage": coverage}
+CHARTS = MOTION_CHARTS | {
+    "Ring correlation": ring_correlation,
+    "Convergence": convergence,
+    "Huber threshold": threshold_curve,
+}

@@ -1,0 +1,47 @@
+"""The result as it stands during a long run."""
+
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+
+from ...stack.stack import Stack
+from ..layers.catalogue import scale_pair
+from ..layers.pictures import Grid, View, lay_out
+from ..layers.source import Source
+from ..layers.temporary import TemporaryLayers
+
+INTERVAL = 1.0  # Seconds before the first picture and between two. Short runs show none.
+LONGEST_SIDE = 2048  # A larger estimate is thinned, to be quick to draw.
+
+
+class Estimate:
+    """A layer that shows the engine's image while it is being solved."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self.shown = TemporaryLayers(viewer)
+        self._due = 0.0
+
+    def reset(self) -> None:
+        """Remove the layer; a run starts or has ended."""
+        self.shown.clear()
+        self._due = monotonic() + INTERVAL
+
+    def show(
+        self, image: np.ndarray, source: Source, frames: Stack, options: dict[str, Any]
+    ) -> None:
+        """Show the image of a run with these frames and resolved options, if it is time to."""
+        if monotonic() < self._due:
+            return
+        window = options.get("window", 0)
+        axes = frames.axes if window else frames.axes.replace("T", "")
+        step = options.get("window_step") or window
+        windows = [(0, window), (step, step + window)] if window else None
+        stride = 1 + (max(image.shape[axes.index(axis)] for axis in "YX") - 1) // LONGEST_SIDE
+        kept = slice(stride // 2, None, stride)
+        image = image[tuple(kept if axis in "YX" else slice(None) for axis in axes)]
+        rows, cols = scale_pair(options["scale"])
+        grid = Grid((rows / stride, cols / stride), options.get("region", (0,) * 4)[::2], windows)
+        self.shown.show(lay_out(View("estimate", image, axes, grid), source, frames))
+        self._due = monotonic() + INTERVAL

@@ -1,0 +1,51 @@
+"""A button that opens any stack with its calibration, plain TIFFs and folders included."""
+
+from pathlib import Path
+from typing import Any
+
+from napari.components import ViewerModel
+from napari.utils.history import get_open_history, update_open_history
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton
+
+from ..forms.help import tooltip
+from ..reader import read_layers
+from ..worker import Worker
+from .parts import Text
+
+
+class Opener(QPushButton):
+    """Opens a file or a folder, and tells of its first layer."""
+
+    opened = Signal(object)
+
+    def __init__(self, viewer: ViewerModel, status: Text) -> None:
+        super().__init__("Open")
+        self._viewer, self._status = viewer, status
+        self.worker = Worker(status.complain, self)
+        self.setToolTip(tooltip("Open a stack with its axes, pixel size and channel names."))
+        menu = QMenu(self)
+        menu.addAction("File…").triggered.connect(lambda: self._ask(folder=False))
+        menu.addAction("Folder of images, or Zarr…").triggered.connect(
+            lambda: self._ask(folder=True)
+        )
+        self.setMenu(menu)
+
+    def open(self, path: Path) -> None:
+        """Open this path."""
+        self.worker.start(lambda report: read_layers(path), self._add)
+
+    def _ask(self, folder: bool) -> None:
+        dialog = (self, "Open a stack", get_open_history()[0])
+        if folder:
+            chosen = QFileDialog.getExistingDirectory(*dialog)
+        else:
+            chosen, _ = QFileDialog.getOpenFileName(*dialog)
+        if chosen:
+            update_open_history(chosen)
+            self.open(Path(chosen))
+
+    def _add(self, layers: list[Any]) -> None:
+        added = [self._viewer.add_image(data, **keywords) for data, keywords, _ in layers]
+        self._status.say("")
+        self.opened.emit(added[0])

@@ -1,0 +1,93 @@
+"""Small Qt parts that the panels share."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from napari.utils.history import get_save_history, update_save_history
+from napari.utils.notifications import notification_manager
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import (
+    QFileDialog,
+    QFrame,
+    QLabel,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QWidget,
+)
+
+from ...stack.errors import InputError
+from ..forms.help import tooltip
+from ..writer import with_suffix
+
+
+class Text(QLabel):
+    """Wrapped text that is never read as markup, and takes no room while it is empty."""
+
+    def __init__(self, bold: bool = False) -> None:
+        super().__init__()
+        self._bold = bold
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setWordWrap(True)
+        # A long path must not widen the dock.
+        policy = self.sizePolicy()
+        policy.setHorizontalPolicy(QSizePolicy.Policy.Ignored)
+        self.setSizePolicy(policy)
+        self.hide()
+
+    def say(self, text: str, alarming: bool = False) -> None:
+        """Show the text."""
+        style = "font-weight: bold;" * self._bold
+        style += "border-left: 3px solid #e0443e; padding-left: 4px;" * alarming
+        if (sheet := f"QLabel {{{style}}}") != self.styleSheet():
+            self.setStyleSheet(sheet)
+        self.setText(text)
+        self.setVisible(bool(text))
+
+    def complain(self, error: Exception) -> None:
+        """Show an error. One that is not the input's or the disk's fault gets a traceback too."""
+        expected = isinstance(error, InputError | OSError)
+        self.say(str(error) if expected else f"{type(error).__name__}: {error}", alarming=True)
+        if not expected:
+            notification_manager.receive_error(type(error), error, error.__traceback__)
+
+
+def button(text: str, hint: str, clicked: Callable[[], object] | None = None) -> QPushButton:
+    """A button with a tooltip."""
+    made = QPushButton(text)
+    made.setToolTip(tooltip(hint))
+    if clicked is not None:
+        made.clicked.connect(lambda: clicked())
+    return made
+
+
+def scrolling(widget: QWidget) -> QScrollArea:
+    """The widget in an area that scrolls when the screen is too low for it."""
+    area = QScrollArea()
+    area.setWidget(widget)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    return area
+
+
+def delayed(owner: QWidget, milliseconds: int, call: Callable[[], None]) -> QTimer:
+    """A timer that calls once, when it has not been started again for that long."""
+    timer = QTimer(owner)
+    timer.setSingleShot(True)
+    timer.setInterval(milliseconds)
+    timer.timeout.connect(call)
+    return timer
+
+
+def ask_where(parent: QWidget, name: str, formats: dict[str, str]) -> tuple[Path, bool] | None:
+    """Ask where to save, in one of the formats (title: suffix). Also whether to overwrite."""
+    filters = {f"{title} (*{suffix})": suffix for title, suffix in formats.items()}
+    safe = "".join(letter if letter.isalnum() or letter in " ()._-" else "_" for letter in name)
+    start = str(Path(get_save_history()[0]) / safe)
+    chosen, picked = QFileDialog.getSaveFileName(parent, "Save", start, ";;".join(filters))
+    if not chosen:
+        return None
+    update_save_history(chosen)
+    endings = [suffix.removeprefix(".ome") for suffix in formats.values()]
+    return with_suffix(chosen, (filters.get(picked, endings[0]), *endings))

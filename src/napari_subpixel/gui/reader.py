@@ -1,0 +1,73 @@
+"""Files and samples as calibrated layers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import cycle
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import napari_subpixel as sp
+
+from ..files.layout import as_dask
+from ..stack.stack import Stack
+from .layers.origin import KEY, Origin
+from .worker import wait_for
+
+if TYPE_CHECKING:
+    from napari.types import FullLayerData
+
+LABELS = {"T": "frame", "C": "channel", "Z": "z", "P": "position", "S": "rgb", "Y": "y", "X": "x"}
+CHANNEL_COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
+MOST_CHANNEL_LAYERS = 8  # More, as in a spectral scan, are easier to step through on a slider.
+
+
+def get_reader(path: str | list[str]) -> Callable[[Any], list["FullLayerData"]] | None:
+    """napari's entry point. Lists of files and addresses are left to other readers."""
+    if not isinstance(path, str) or not Path(path).exists():
+        return None
+    return lambda path: wait_for(lambda report: read_layers(Path(path)))
+
+
+def read_layers(path: Path) -> list["FullLayerData"]:
+    """The layers of a file or folder."""
+    return as_layers(sp.read(path), Path(path.stem).stem if ".ome." in path.name else path.stem)
+
+
+def as_layers(stack: Stack, name: str, **suggested: Any) -> list["FullLayerData"]:
+    """A layer for each channel, with the stack's axes and pixel size."""
+    channels = stack.sizes.get("C", 1)
+    if not 1 < channels <= MOST_CHANNEL_LAYERS or "S" in stack.axes:
+        return [_layer(stack, suggested, name=name)]
+    names = stack.channel_names or [f"channel {index}" for index in range(channels)]
+    before = (slice(None),) * stack.axes.index("C")
+    data, axes = as_dask(stack.data), stack.axes.replace("C", "")
+    return [
+        _layer(
+            replace(stack, data=data[(*before, index)], axes=axes, channel_names=(channel,)),
+            suggested,
+            name=f"{name} {channel}",
+            colormap=colour,
+            blending="additive",
+        )
+        for (index, channel), colour in zip(enumerate(names), cycle(CHANNEL_COLOURS))
+    ]
+
+
+def _layer(stack: Stack, suggested: dict[str, Any], **look: Any) -> "FullLayerData":
+    rgb = stack.axes.endswith("S") and stack.shape[-1] in (3, 4)
+    if "S" in stack.axes and not rgb:  # napari shows the last two axes, so they must be Y and X.
+        data = np.moveaxis(as_dask(stack.data), stack.axes.index("S"), -3)
+        stack = replace(stack, data=data, axes=stack.axes.replace("S", "").replace("YX", "SYX"))
+    axes = stack.axes[:-1] if rgb else stack.axes
+    # The frame slider counts frames, as the frame table does; the interval stays in the origin.
+    steps = [stack.spacing.get(axis) if axis in "ZYX" else None for axis in axes]
+    keywords = {
+        "rgb": rgb,
+        "scale": [step or 1 for step in steps],
+        "units": ["micrometer" if step else "pixel" for step in steps],
+        "axis_labels": [LABELS.get(axis, str(i - len(axes))) for i, axis in enumerate(axes)],
+        "metadata": {KEY: Origin(stack.data, stack, suggested=suggested)},
+    }
+    return stack.data, keywords | look, "image"

@@ -1,0 +1,175 @@
+"""The jobs behind the widgets: what is asked for in the viewer, and what comes back."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Layer, Shapes
+
+import napari_subpixel as sp
+
+from ..camera.psf import Airy
+from ..stack.errors import InputError
+from ..stack.progress import Progress, Report
+from ..stack.stack import Stack
+from .layers.origin import origin_of
+from .layers.regions import Outline, mask_over
+from .layers.source import Source
+
+if TYPE_CHECKING:
+    from ..pipeline.result import Result
+    from ..registration.registration import Registration
+
+STEP_KINDS = ("registered", "uniform", "fills")  # The layers that a later step can start from.
+
+_importing = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A finished job: a registration, a resampling or a whole reconstruction."""
+
+    source: Source
+    frames: Stack
+    options: dict[str, Any]  # Those that a later step takes over.
+    registration: "Registration"
+    resampled: Any = None
+    result: "Result | None" = None
+
+    @property
+    def products(self) -> dict[str, Any]:
+        """What scripts find in the metadata of the run's layers."""
+        named = {name: getattr(self, name) for name in ("result", "registration", "resampled")}
+        return {name: product for name, product in named.items() if product is not None}
+
+    @property
+    def uniform(self) -> Any:
+        """The frames on uniform sub-pixel positions."""
+        return self.result.uniform if self.result else self.resampled
+
+    @property
+    def table(self) -> dict[str, Any]:
+        """The frame table's columns."""
+        return self.result.frame_table if self.result else self.registration.table
+
+
+@dataclass(frozen=True)
+class ShiftsFile:
+    """A CSV file of known shifts, and their unit where its header names none."""
+
+    path: Path
+    unit: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Layers and options, taken on the viewer's thread. Its methods run in a worker."""
+
+    source: Source
+    options: dict[str, Any]
+    frames: Stack | None = None  # Those of an earlier step.
+
+    @classmethod
+    def of(cls, viewer: ViewerModel, layers: Sequence[Layer], options: dict[str, Any]) -> "Request":
+        """Take the layers of the stack, and any that stand for an option such as `mask`."""
+        if not layers or not all(isinstance(layer, Image) for layer in layers):
+            raise InputError("Choose an image layer that holds a stack of frames.")
+        options = {name: _taken(value) for name, value in options.items()}
+        origin = origin_of(layers[0])
+        if origin and origin.run and origin.kind in STEP_KINDS:
+            earlier = origin.run
+            known = earlier.options | {"registration": earlier.registration}
+            return cls(earlier.source, known | options, earlier.frames)
+        return cls(Source.of(layers, viewer.dims.axis_labels), options)
+
+    def stack(self) -> Stack:
+        """The frames, with their axes and calibration."""
+        if self.frames is not None:
+            return self.frames
+        return self.source.stack(self.options.get("axes"))
+
+    def resolve(self, report: Report) -> tuple[Stack, dict[str, Any]]:
+        """The frames and options as the engine takes them."""
+        report(Progress("Starting", total=0))
+        stack = self._calibrated_for_optics(self.stack())
+        load_engine()
+        options = {
+            name: self._resolved(name, value, stack)
+            for name, value in self.options.items()
+            if name != "axes"
+        }
+        return stack, options
+
+    def register(self, report: Report) -> Run:
+        """Find how the frames moved."""
+        stack, options = self.resolve(report)
+        if isinstance(stack.data, np.ndarray) and self.frames is None:
+            # Later steps read these frames, whatever happens to the layer meanwhile.
+            stack = replace(stack, data=stack.data.copy())
+        registration = sp.register(stack, progress=report, **options)
+        return Run(self.source, stack, options, registration)
+
+    def resample(self, report: Report) -> Run:
+        """Bring the frames to uniform sub-pixel positions, after registering them if need be."""
+        options = dict(self.options)
+        scale, fill_null = options.pop("scale"), options.pop("fill_null", True)
+        if self.frames is None:
+            run = replace(self, options=options).register(report)
+        else:
+            run = Run(self.source, self.frames, options, options["registration"])
+        report(Progress("Resampling", total=0))
+        resampled = sp.resample(run.frames, run.registration, scale, fill_null=fill_null)
+        onward = {"scale": scale, "fill_null": fill_null, "method": "multilevel", "refine": False}
+        return replace(run, options=run.options | onward, resampled=resampled)
+
+    def reconstruct(self, report: Report, lazy: bool = False) -> Run:
+        """Make the finer image."""
+        return self.solve(*self.resolve(report), report, lazy)
+
+    def solve(
+        self, stack: Stack, options: dict[str, Any], report: Report, lazy: bool = False
+    ) -> Run:
+        """The second half of `reconstruct`, for a caller who needs what `resolve` gives."""
+        result = sp.reconstruct(stack, progress=report, lazy=lazy, **options)
+        return Run(self.source, result.stack, options, result.registration, result=result)
+
+    def _resolved(self, name: str, value: Any, stack: Stack) -> Any:
+        if isinstance(value, Outline):
+            return value.region(self.source, stack)
+        if isinstance(value, Source):
+            mask = name == "mask"
+            return mask_over(value, self.source, stack) if mask else np.array(value.arrays[0])
+        if isinstance(value, ShiftsFile):
+            pixel_size = self.options.get("pixel_size") or stack.pixel_size
+            return sp.read_shifts(value.path, unit=value.unit, pixel_size=pixel_size)
+        return value
+
+    def _calibrated_for_optics(self, stack: Stack) -> Stack:
+        """A scale without a unit is a pixel size only where an objective needs one."""
+        psfs = np.array(self.options.get("psf"), object).ravel()
+        needed = any(isinstance(psf, Airy) and psf.pixel_size is None for psf in psfs)
+        if not needed or stack.pixel_size or self.options.get("pixel_size"):
+            return stack
+        axes = self.source.layer_axes(stack)
+        steps = {axis: abs(float(self.source.placement.scale[axes.index(axis)])) for axis in "YX"}
+        if set(steps.values()) == {1}:
+            return stack
+        note = f"The layer's scale of {steps['X']:g} has no unit, and was taken as micrometres."
+        return replace(stack, spacing=stack.spacing | steps, notes=(*stack.notes, note))
+
+
+def load_engine() -> None:
+    """Import the engine, in one worker at a time: two could each see half of a package."""
+    with _importing:
+        import_module("napari_subpixel.pipeline.reconstruct")
+
+
+def _taken(value: Any) -> Any:
+    if isinstance(value, Shapes):
+        return Outline.of_shape(value)
+    return Source.of([value]) if isinstance(value, Layer) else value

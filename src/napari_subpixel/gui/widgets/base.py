@@ -1,0 +1,273 @@
+"""What all the widgets share: a layer, a form, Run and Cancel, and the frames' table and plots."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from magicgui.widgets import Container, SpinBox
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
+
+from ...stack.errors import InputError
+from ...stack.progress import Progress, Report
+from ...stack.stack import Stack
+from ..forms.form import Form
+from ..forms.help import option_tooltip, tooltip
+from ..forms.inputs import frames_in, frames_text, layer_menu
+from ..layers.catalogue import pictures
+from ..layers.origin import origin_of
+from ..layers.pictures import Picture
+from ..layers.queue import LayerQueue, add, layers_of
+from ..layers.regions import go_to
+from ..panels.charts import MOTION_CHARTS
+from ..panels.frames import FramePanel
+from ..panels.opener import Opener
+from ..panels.parts import Text, button, scrolling
+from ..panels.plots import PlotPanel
+from ..runs import Request, Run
+from ..worker import Worker
+
+NO_STACK = "Open a stack of frames, or try File > Open Sample > Subpixel."
+
+
+class RunWidget(Container):
+    """A widget that runs one job on a layer. Subclasses name its form, its layers and its job."""
+
+    SECTIONS: ClassVar[dict[str, Sequence[str]]]
+    MAKES: ClassVar[tuple[str, ...]]  # The kinds of layer that are shown when the job ends.
+    TAKES: ClassVar[tuple[str, ...]] = ()  # Those of earlier steps that it can start from.
+    CHARTS: ClassVar = MOTION_CHARTS
+    HAS_SCALE: ClassVar = True
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        # napari may hand over a proxy, whose layers would not be identical with the real ones.
+        self.viewer = viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        self.last_run: Run | None = None
+        self._chosen: Layer | None = None
+        self._running_on: list[Image] = []
+        self.layer = layer_menu(viewer, self._can_run, name="layer", label="Stack")
+        self.layer.tooltip = tooltip("The layer with the slightly shifted frames.")
+        self.scale = SpinBox(name="scale", label="Scale", value=2, min=1, max=16)
+        self.scale.tooltip = option_tooltip("scale")
+        super().__init__(widgets=[self.layer, self.scale] if self.HAS_SCALE else [self.layer])
+        self.status = Text()
+        self.worker = Worker(self._failed, self.native)
+        self.inspector = Worker(self._not_a_stack, self.native)
+        self.queue = LayerQueue(viewer, self._note, self.status.complain, self.native)
+        self.form = Form(viewer, self.SECTIONS)
+        self.frames, self.plots = FramePanel(), PlotPanel(viewer, self.CHARTS)
+        self._lay_out()
+        self.build()
+        self._connect()
+        self.show_run(None)
+        self._show_running(False)
+        self._start_on_selection()
+
+    def build(self) -> None:
+        """Add what is particular to a subclass."""
+
+    def work(self, request: Request, report: Report) -> Run:
+        """The job. It is called in a worker."""
+        raise NotImplementedError
+
+    def request(self) -> Request:
+        """What the widget asks for now."""
+        if self.layer.value is None:
+            raise InputError(NO_STACK)
+        options = self.form.options(self.scale.value if self.HAS_SCALE else None)
+        return Request.of(self.viewer, self.form.stack_layers(), options)
+
+    def run(self) -> None:
+        """Start the job, as the Run button does."""
+        try:
+            request = self.request()
+        except InputError as error:
+            self.status.complain(error)
+            return
+
+        def job(report: Report) -> tuple[Run, list[Picture], list[str]]:
+            run = self.work(request, report)
+            return run, *pictures(run, self.MAKES)
+
+        self._running_on = self.form.stack_layers()
+        self.status.say("")
+        self._show_running(True)
+        self.progressed(Progress("Starting", total=0))
+        self.worker.start(job, lambda made: self.finished(*made), self.progressed)
+
+    def cancel(self, why: str = "Cancelled.") -> None:
+        """Drop the job, as the Cancel button does."""
+        self.worker.cancel()
+        self._show_running(False)
+        self.status.say(why)
+
+    def progressed(self, progress: Progress) -> None:
+        """Show how far the job is."""
+        self.progress.setRange(0, max(progress.total, 1))
+        self.progress.setValue(progress.done)
+        self.progress.setFormat(progress.stage + ("… %p%" if progress.total > 1 else "…"))
+
+    def finished(self, run: Run, found: list[Picture], notes: list[str]) -> None:
+        """Add the job's layers."""
+        self._show_running(False)
+        added = [add(self.viewer, picture, visible=True) for picture in found]
+        self.show_run(run)
+        self.viewer.layers.selection = added[:1]
+        self.status.say(" ".join(notes))
+
+    def show_run(self, run: Run | None) -> None:
+        """Fill the panels with this run."""
+        self.last_run = run
+        for panel in (self.frames, self.plots):
+            panel.show_run(run)
+            self.tabs.setTabEnabled(self.tabs.indexOf(panel), run is not None)
+
+    def inspected(self, stack: Stack) -> None:
+        """The chosen layer's axes and calibration have been found."""
+        self.form.describe(stack)
+        self.outlook.say("")
+
+    def settings_changed(self, name: str) -> None:
+        """A field has changed; `name` is "layer" for another stack."""
+        if name in ("layer", "axes", "channels"):
+            self._inspect()
+        if name in ("layer", "exclude") and "exclude" in self.form.widgets:
+            with suppress(InputError):  # Half typed; Run will say what is wrong with it.
+                self.frames.show_struck(frames_in(self.form["exclude"].value))
+
+    def reset_choices(self, *_: Any) -> None:
+        """Follow the viewer's layers."""
+        self.layer.reset_choices()
+        self.form.reset_choices()
+        self._layer_changed()
+
+    def _lay_out(self) -> None:
+        self.outlook = Text()
+        self.opener = Opener(self.viewer, self.status)
+        self.run_button = button("Run", "Start. The stack itself is never changed.", self.run)
+        self.cancel_button = button("Cancel", "Stop the run.", self.cancel)
+        self.progress = QProgressBar()
+        self.tabs = QTabWidget()
+        self.tabs.setMinimumSize(300, 180)
+        self.settings = scrolling(self.form.native)
+        for title, tab in (
+            ("Settings", self.settings),
+            ("Frames", self.frames),
+            ("Plots", self.plots),
+        ):
+            self.tabs.addTab(tab, title)
+        self.layer.native.parentWidget().layout().addWidget(self.opener)
+        self.opener.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
+        row = QHBoxLayout()
+        for widget, stretch in ((self.run_button, 1), (self.progress, 1), (self.cancel_button, 0)):
+            row.addWidget(widget, stretch)
+        body = QWidget()
+        layout = QVBoxLayout(body)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addLayout(row)
+        for part in (self.outlook, self.status):
+            layout.addWidget(part)
+        layout.addWidget(self.tabs, stretch=1)
+        body.setSizePolicy(self.tabs.sizePolicy())
+        self.margins = (6, 6, 6, 2)
+        self.native.layout().addWidget(body, stretch=1)
+
+    def _connect(self) -> None:
+        events = self.viewer.layers.events
+        for event in (events.inserted, events.removed, events.reordered, events.renamed):
+            event.connect(self.reset_choices)
+        events.inserted.connect(self._layer_inserted, position="last")
+        events.removed.connect(self._layer_removed)
+        self.viewer.layers.selection.events.active.connect(self._layer_selected)
+        self.layer.changed.connect(self._layer_changed)
+        self.scale.changed.connect(lambda: self.settings_changed("scale"))
+        self.form.changed.connect(self.settings_changed)
+        self.opener.opened.connect(self._turn_to)
+        self.frames.struck.connect(self._strike)
+        for panel in (self.frames, self.plots):
+            panel.chosen.connect(self._go_to)
+
+    def _can_run(self, layer: Layer) -> bool:
+        kind = getattr(origin_of(layer), "kind", "")
+        return isinstance(layer, Image) and (kind in self.TAKES if kind else True)
+
+    def _start_on_selection(self) -> None:
+        stacks = [layer for layer in self.layer.choices if layer.ndim > 2]
+        active = self.viewer.layers.selection.active
+        steps = [layer for layer in stacks if getattr(origin_of(layer), "kind", "")]
+        if stacks:
+            self._turn_to(active if active in (steps or stacks) else (steps or stacks)[-1])
+        self._layer_changed(anyway=True)
+
+    def _turn_to(self, layer: Layer | None) -> None:
+        if layer in self.layer.choices:
+            self.layer.value = layer
+
+    def _layer_inserted(self, event: Any) -> None:
+        """A new stack is chosen if there was none, or if it is a sample or a step's layer."""
+        origin, current = origin_of(event.value), self.layer.value
+        wanted = origin and (origin.suggested or origin.kind in self.TAKES)
+        if (
+            not self.worker.busy
+            and event.value.ndim > 2
+            and (wanted or current is None or current.ndim < 3)
+        ):
+            self._turn_to(event.value)
+
+    def _layer_removed(self, event: Any) -> None:
+        if self.worker.busy and event.value in self._running_on:
+            self.cancel("Cancelled, since the stack's layer was deleted.")
+        if self.last_run and not layers_of(self.viewer, self.last_run):
+            self.show_run(None)
+
+    def _layer_selected(self, event: Any) -> None:
+        origin = origin_of(event.value)
+        if origin and origin.kind in self.MAKES and origin.run is not self.last_run:
+            self.show_run(origin.run)
+
+    def _layer_changed(self, *_: Any, anyway: bool = False) -> None:
+        layer = self.layer.value
+        if layer is self._chosen and not anyway:
+            return
+        self._chosen, origin = layer, origin_of(layer)
+        suggested = (origin.run.options if origin.run else origin.suggested) if origin else {}
+        if isinstance(suggested.get("scale"), int):
+            self.scale.value = suggested["scale"]
+        self.form.choose(layer, suggested)
+        self.settings_changed("layer")
+
+    def _inspect(self) -> None:
+        self.inspector.cancel()
+        self.run_button.setEnabled(self.layer.value is not None)
+        if not (layers := self.form.stack_layers()):
+            self.outlook.say(NO_STACK)
+            return
+        axes = self.form["axes"].value or None if "axes" in self.form.widgets else None
+        request = Request.of(self.viewer, layers, {"axes": axes})
+        self.inspector.start(lambda report: request.stack(), self.inspected)
+
+    def _not_a_stack(self, error: Exception) -> None:
+        self.form.describe(None)
+        self.outlook.complain(error)
+
+    def _strike(self, frames: list[int]) -> None:
+        self.form["exclude"].value = frames_text(frames)
+
+    def _go_to(self, place: dict[str, int]) -> None:
+        if run := self.last_run:
+            go_to(self.viewer, run.source, run.frames, place)
+
+    def _show_running(self, running: bool) -> None:
+        self.run_button.setVisible(not running)
+        self.progress.setVisible(running)
+        self.cancel_button.setVisible(running)
+        if not running:
+            self._running_on = []
+
+    def _note(self, note: str) -> None:
+        self.status.say(f"{self.status.text()} {note}".strip())
+
+    def _failed(self, error: Exception) -> None:
+        self.cancel("")
+        self.status.complain(error)
