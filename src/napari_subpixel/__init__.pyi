@@ -10,3 +10,8 @@ from .pipeline.orientation import orient_shifts as orient_shifts
 from .pipeline.record import options_from_record as options_from_record
 from .stack.errors import InputError as InputError
 from .stack.stack import Stack as Stack
+from .pipeline.reconstruct import reconstruct as reconstruct
+from .pipeline.reconstruct import register as register
+from .pipeline.result import Result as Result
+from .registration.registration import Registration as Registration
+from .stack.progress import Progress as Progress

@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..stack.errors import InputError
-from .read import PathLike, find_files, is_zarr
+from .read import PathLike, absolute, find_files, is_zarr
 
 
 def check_writable(
     path: PathLike, *, overwrite: bool = False, inputs: Sequence[PathLike | None] = ()
 ) -> Path:
     """The absolute path, unless writing there would destroy something that must stay."""
-    path = Path(path).expanduser().absolute()
+    path = absolute(path)
     for source in inputs:
         if source is not None and _would_harm(path, Path(source)):
             raise InputError(

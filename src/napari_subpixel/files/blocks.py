@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..stack.progress import Progress, Report
+from ..stack.progress import Progress, report
 
 STAGE = "Writing"
 
@@ -24,7 +24,7 @@ class Target(Protocol):
         """Store a block whose first element has the index `corner`."""
 
 
-def store(data: Any, target: Target, client: Any, report: Report) -> None:
+def store(data: Any, target: Target, client: Any) -> None:
     """Compute each chunk of a dask array once and put it; a NumPy array goes plane by plane."""
     if isinstance(data, np.ndarray):
         planes = list(np.ndindex(data.shape[:4]))
@@ -34,16 +34,16 @@ def store(data: Any, target: Target, client: Any, report: Report) -> None:
         return
     starts = [(0, *itertools.accumulate(sizes)) for sizes in data.chunks]
     if client is not None and not target.is_shared:
-        for future in _as_finished(data, client, report):
+        for future in _as_finished(data, client):
             _put(future.result(), target, starts, future.key[1:])
         return
     receipts = data.map_blocks(
         _put, target, starts, chunks=(1,) * data.ndim, meta=np.empty((0,) * data.ndim, bool)
     )
     if client is None:
-        _compute_here(receipts, report)
+        _compute_here(receipts)
     else:
-        for future in _as_finished(receipts, client, report):
+        for future in _as_finished(receipts, client):
             future.result()
 
 
@@ -54,7 +54,7 @@ def _put(
     return np.ones((1,) * block.ndim, bool)
 
 
-def _compute_here(receipts: Any, report: Report) -> None:
+def _compute_here(receipts: Any) -> None:
     def count(key: Any, result: Any, graph: Any, state: dict, worker: Any) -> None:
         report(Progress(STAGE, len(state["finished"]), total_tasks(state)))
 
@@ -66,7 +66,7 @@ def _compute_here(receipts: Any, report: Report) -> None:
         receipts.compute(scheduler=pool, callbacks=[(None, None, None, count, None)])
 
 
-def _as_finished(data: Any, client: Any, report: Report) -> Iterator[Any]:
+def _as_finished(data: Any, client: Any) -> Iterator[Any]:
     """The chunks' futures. Each is let go after use, or a lost worker's would be done again."""
     from distributed import as_completed, futures_of
 

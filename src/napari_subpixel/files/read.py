@@ -45,10 +45,10 @@ def read(path: PathLike | Sequence[PathLike], *, series: int | None = None) -> S
         If the file is missing, cut off, past the limits, or needs an extra that is not installed.
     """
     if isinstance(path, str | os.PathLike):
-        source = Path(path).expanduser().absolute()
+        source = absolute(path)
         files = find_files(source)
     else:
-        files = [file for one in path for file in find_files(Path(one).expanduser().absolute())]
+        files = [file for one in path for file in find_files(absolute(one))]
         if not files:
             raise InputError("The list of files is empty.")
         source = files[0] if len(files) == 1 else Path(os.path.commonpath(files))
@@ -57,7 +57,13 @@ def read(path: PathLike | Sequence[PathLike], *, series: int | None = None) -> S
         stack = _read_numbered(files, series)
     check_size(stack.shape, stack.axes)
     spacing = {axis: step for axis, step in stack.spacing.items() if axis in stack.axes}
-    return replace(stack, source=source, spacing=spacing)
+    return replace(stack, source=source, spacing=spacing, series=series)
+
+
+def absolute(path: PathLike) -> Path:
+    """A path that means the same in any folder, with no ~ or .. left in it."""
+    full = Path(path).expanduser().absolute()
+    return full.resolve() if ".." in full.parts else full
 
 
 def find_files(path: Path) -> list[Path]:

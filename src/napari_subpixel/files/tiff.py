@@ -200,7 +200,7 @@ def _drop_unfinished(
 
 @contextmanager
 def _refusing_damage(path: Path) -> Iterator[None]:
-    signs = []
+    signs: list[str] = []
     thread = threading.get_ident()
 
     def listen(record: logging.LogRecord) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections.abc import Mapping
 from typing import Any
 
 _MICROMETRES = {
@@ -25,7 +26,7 @@ def factor(unit: object, axis: str = "X") -> float | None:
     return table.get(name) or table.get(name.removesuffix("s"))
 
 
-def spacing_from(steps: dict[str, tuple[Any, object]]) -> dict[str, float]:
+def spacing_from(steps: Mapping[str, tuple[Any, object]]) -> dict[str, float]:
     """The usable ones of each axis's (value, unit), in micrometres and seconds."""
     spacing = {
         axis: abs(float(value or 0)) * (factor(unit, axis) or 0)

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..stack.errors import InputError
-from ..stack.progress import Report, ignore
+from ..stack.progress import Report, reporting
 from ..stack.stack import Stack
 from .atomic import atomic
 from .blocks import store
 from .layout import arrange, as_dask
-from .read import PathLike
+from .read import PathLike, absolute
 from .stored import to_stored
 from .write_tiff import create_tiff
 
@@ -58,21 +58,20 @@ def write_image(
         The absolute path that was written.
     """
     is_zarr = image_format(path) == "zarr"
-    report = progress or ignore
     stack = _named(stack)
     laid_out = _lay_out(stack, checked_dtype(dtype, stack.dtype), keep_colours=not is_zarr)
     stored = to_stored(stack)
     recorded = ((stack.record or {}).get("source") or {}).get("files", ())
     protected = [*inputs, stack.source, *recorded]
-    with atomic(path, overwrite=overwrite, inputs=protected) as partial:
+    with reporting(progress), atomic(path, overwrite=overwrite, inputs=protected) as partial:
         if is_zarr:
             from .write_zarr import create_zarr, finish_zarr
 
-            store(laid_out.data, create_zarr(partial, laid_out), client, report)
+            store(laid_out.data, create_zarr(partial, laid_out), client)
             finish_zarr(partial, laid_out, stored)
         else:
-            store(laid_out.data, create_tiff(partial, laid_out, stored), client, report)
-    return Path(path).expanduser().absolute()
+            store(laid_out.data, create_tiff(partial, laid_out, stored), client)
+    return absolute(path)
 
 
 def image_format(path: PathLike) -> str:

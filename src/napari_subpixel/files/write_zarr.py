@@ -11,6 +11,7 @@ from ..stack.stack import Stack
 from .stored import NAMESPACE
 
 CHUNK_SIDE = 1024
+_COMPRESSOR: dict[str, Any] = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1}
 _KINDS = {"T": "time", "C": "channel", "Z": "space", "Y": "space", "X": "space"}
 
 
@@ -43,7 +44,7 @@ def create_zarr(path: Path, stack: Stack) -> ZarrTarget:
             dtype=stack.dtype,
             chunks=(1,) * (len(axes) - 2) + tile,
             chunk_key_encoding={"name": "v2", "separator": "/"},
-            compressors={"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1},
+            compressors=_COMPRESSOR,
             fill_value=0,
         )
         for image in _images(path, sizes["P"])

@@ -76,7 +76,7 @@ def _wrap(frames: Any) -> Stack:
     if hasattr(frames, "dims") and hasattr(frames, "coords"):
         return Stack(frames.data, axes_from_labels(frames.dims))
     if isinstance(frames, np.ma.MaskedArray) and frames.dtype.kind in "biuf":
-        frames = frames.astype(np.float32).filled(np.nan)
+        frames = np.ma.filled(frames.astype(np.float32), np.nan)
     elif not (hasattr(frames, "shape") and hasattr(frames, "dtype")):
         frames = _join(frames)
     return Stack(frames, "Q" * len(frames.shape))

@@ -29,6 +29,8 @@ class Stack:
         What was assumed, in sentences for the user.
     record : dict or None
         The record of the run, if this is a result.
+    series : int or None
+        Which of the file's images was chosen, if one was.
     """
 
     data: Any
@@ -38,6 +40,7 @@ class Stack:
     source: Path | None = None
     notes: tuple[str, ...] = ()
     record: dict[str, Any] | None = field(default=None, repr=False)
+    series: int | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:

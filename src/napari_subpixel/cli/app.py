@@ -1,0 +1,32 @@
+"""The commands, and what becomes of their errors."""
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, Parameter
+
+from ..stack.errors import InputError
+from .demo import demo
+from .run import run
+from .steps import check, plan, register, resample
+from .terminal import complain
+
+app = App(
+    name="subpixel",
+    help="One sharper, finer image from a stack of slightly shifted camera frames.",
+    version=lambda: version("napari-subpixel"),
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    result_action="return_value",
+)
+for place, command in enumerate((run, check, register, resample, plan, demo)):
+    app.command(command, sort_key=place)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
+    try:
+        return app(sys.argv[1:] if arguments is None else arguments) or 0
+    except (InputError, OSError, MemoryError) as error:
+        complain(error)
+        return 1

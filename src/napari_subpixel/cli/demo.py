@@ -1,0 +1,78 @@
+"""`subpixel demo`."""
+
+import itertools
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from .terminal import progress_bar, say
+
+if TYPE_CHECKING:
+    from ..pipeline.result import Result
+
+
+def demo(
+    sample: Literal["fluorescence", "histology", "target", "nine_frames"] = "fluorescence",
+    *,
+    picture: Path | None = None,
+) -> None:
+    """Open the viewer on a simulated stack and run it. With no display, write a picture.
+
+    Parameters
+    ----------
+    sample
+        Which simulated stack.
+    picture
+        Write a before-and-after PNG here, and open no viewer.
+    """
+    if picture is None:
+        obstacle = _no_viewer()
+        if obstacle is None:
+            from ..gui.demo import show
+
+            return show(sample)
+        say([obstacle])
+        names = (f"subpixel-demo{f'-{n}' if n > 1 else ''}.png" for n in itertools.count(1))
+        picture = next(path for path in map(Path, names) if not path.exists())
+
+    from ..files.atomic import atomic
+    from ..pipeline.reconstruct import reconstruct
+    from ..samples import SAMPLES
+
+    with atomic(picture) as partial, progress_bar("Demo"):
+        simulated = SAMPLES[sample]()
+        result = reconstruct(simulated.stack, **simulated.options)
+        _draw(result, simulated.name, partial)
+        verdict = result.verdict
+    say([verdict, f"Wrote a before-and-after picture to {picture.absolute()}"])
+
+
+def _no_viewer() -> str | None:
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
+        return "There is no display, so the demo writes a picture."
+    if not any(map(find_spec, ("PySide6", "PyQt6", "PyQt5"))):
+        return "The viewer needs Qt (pip install PySide6-Essentials), so the demo writes a picture."
+    return None
+
+
+def _draw(result: "Result", title: str, path: Path) -> None:
+    import numpy as np
+    from matplotlib.figure import Figure
+
+    frames = result.stack
+    panels = {
+        "One camera frame": np.asarray(frames[result.reference]),
+        f"{len(frames)} frames, aligned and averaged": np.asarray(result.views.control),
+        f"Reconstructed at {result.scale[0]}x": result.image,
+    }
+    low, high = np.percentile(result.image, [0.1, 99.8])  # One contrast for all, to be fair.
+    figure = Figure(figsize=(12, 4.7), layout="constrained")
+    figure.suptitle(title)
+    for axes, (name, image) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+        shown = np.clip((image - low) / (high - low), 0, 1)
+        axes.imshow(shown, cmap="gray", vmin=0, vmax=1, interpolation="nearest")
+        axes.set_title(name)
+        axes.set_axis_off()
+    figure.savefig(path, format="png", dpi=120)

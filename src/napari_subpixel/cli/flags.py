@@ -1,0 +1,188 @@
+"""The fields of `Options` as flags, and the flags as options again."""
+
+import re
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, fields, make_dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+from docstring_parser import Style, parse
+
+from ..camera.psf import Airy, MeasuredPSF
+from ..pipeline.options import Options
+from ..stack.errors import InputError
+from ..stack.limits import MAX_FRAMES
+from ..stack.stack import Stack
+
+# Options whose Python values cannot be typed as they are, and how to write them instead.
+_AS_TEXT = {
+    "scale": "As 3, or 2,4.",
+    "psf": "As 0.3, or the file of a bead's picture; several with commas. For Airy see --na.",
+    "registration": "As a CSV of shifts or stage positions, or a file saved by run or register.",
+    "exclude": "As 3,29-33.",
+    "region": "As 0,256,128,384.",
+    "dark": "As a number or a file.",
+    "flat": "As a file.",
+    "mask": "As a file, in which all but 0 is ignored.",
+}
+_ALIASES = {"registration": "--shifts"}
+REGISTERING = (
+    "axes", "pixel_size", "motion", "registration_channel", "reference", "exclude",
+    "dark", "flat", "mask", "saturation",
+)  # fmt: skip
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extras:
+    """What only the command line needs, where Python takes objects.
+
+    Parameters
+    ----------
+    na
+        The objective's numerical aperture. With --wavelength it gives an Airy PSF.
+    wavelength
+        The emitted light in micrometres, such as 0.52; one for each channel, with commas.
+    psf_oversampling
+        Pixels of the measured PSF per camera pixel. By default 1.
+    shift_unit
+        The unit of the shifts or stage positions, where their CSV does not say.
+    series
+        Which image of a file that holds several, counted from 0.
+    """
+
+    na: float | None = None
+    wavelength: str | None = None
+    psf_oversampling: float | None = None
+    shift_unit: Literal["px", "nm", "um", "mm"] | None = None
+    series: int | None = None
+
+
+def flag_class(names: Collection[str] | None = None) -> type:
+    """A dataclass with a flag for each named option, or for all. None stands for "not given"."""
+    flags = []
+    for owner in (Options, Extras):
+        described = parse(owner.__doc__ or "", Style.NUMPYDOC).params
+        helps = {entry.arg_name: " ".join((entry.description or "").split()) for entry in described}
+        for option in fields(owner):
+            name, default = option.name, option.default
+            if names is None or name in names:
+                text = f"{helps[name]} {_AS_TEXT.get(name, '')}".strip()
+                text += f" [default: {default}]" if default not in (None, ()) else ""
+                kind: Any = str if name in _AS_TEXT else option.type
+                flag = Parameter(help=text, alias=_ALIASES.get(name), group="Options")
+                flags.append((name, Annotated[kind | None, flag], field(default=None)))
+    made = make_dataclass("Flags", flags, frozen=True, kw_only=True)
+    made.__module__ = __name__  # cyclopts does not look into the standard library's classes.
+    return Parameter(name="*")(made)
+
+
+def given(flags: Any) -> dict[str, Any]:
+    """The flags that were typed. Files get their absolute paths, which hold on a worker too."""
+    from ..files.read import absolute
+
+    typed = {
+        name: value for name, value in (asdict(flags) if flags else {}).items() if value is not None
+    }
+    for name in {"psf", "registration", "dark", "flat", "mask"} & set(typed):
+        parts = _psf_parts(typed[name]) if name == "psf" else [typed[name]]
+        typed[name] = ",".join(part if _is_number(part) else str(absolute(part)) for part in parts)
+    return typed
+
+
+def named_files(typed: dict[str, Any]) -> list[Path]:
+    """The files that the flags name, which no output may replace."""
+    names = [typed[name] for name in ("registration", "dark", "flat", "mask") if name in typed]
+    names += _psf_parts(typed["psf"]) if "psf" in typed else []
+    return [Path(name) for name in names if not _is_number(name)]
+
+
+def to_options(typed: dict[str, Any]) -> dict[str, Any]:
+    """The keyword options that the flags stand for, but for `registration`, which needs frames."""
+    from ..files.read import read
+
+    options = {name: typed[name] for name in typed if hasattr(Options, name)}
+    options.pop("registration", None)
+    for name in {"scale", "region"} & set(typed):
+        values = numbers(typed[name], name)
+        options[name] = values[0] if len(values) == 1 else values
+    if "exclude" in typed:
+        options["exclude"] = _frames(typed["exclude"])
+    for name in {"dark", "flat", "mask"} & set(typed):
+        is_level = name == "dark" and _is_number(typed[name])
+        options[name] = float(typed[name]) if is_level else read(typed[name])
+    if psfs := _psfs(typed):
+        options["psf"] = psfs[0] if len(psfs) == 1 else psfs
+    return options
+
+
+def known_registration(
+    typed: dict[str, Any], stack: Stack, options: dict[str, Any]
+) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """The `registration` option, if its flag was typed, and notes on it."""
+    if "registration" not in typed:
+        return {}, ()
+    import numpy as np
+
+    from ..files.read import SUFFIXES, read
+    from ..files.shifts import read_shifts
+    from ..pipeline.orientation import orient_shifts
+
+    path = Path(typed["registration"])
+    if path.suffix.lower() in SUFFIXES:
+        transforms = (read(path).record or {}).get("transforms")
+        if transforms is None:
+            raise InputError(f"{path} holds no registration. Give a file saved by run or register.")
+        return {"registration": np.array(transforms, dtype=float)}, ()
+    pixel_size = options.get("pixel_size") or stack.pixel_size
+    shifts = read_shifts(path, pixel_size=pixel_size, unit=typed.get("shift_unit"))
+    shifts, notes = orient_shifts(shifts, stack, **only(options, REGISTERING))
+    return {"registration": shifts}, notes
+
+
+def only(options: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """Those of the options that are named."""
+    return {name: value for name, value in options.items() if name in names}
+
+
+def numbers(text: str, flag: str) -> tuple[float, ...]:
+    """The numbers in "2,4" or "2x4". Whole ones are ints, so that 2.5 is refused by name later."""
+    parts = re.split(r"[,x\s]+", text.strip().removesuffix("x"))
+    if not all(map(_is_number, parts)):
+        raise InputError(f"--{flag} takes numbers with commas between them, not {text!r}.")
+    return tuple(int(value) if value.is_integer() else value for value in map(float, parts))
+
+
+def _is_number(text: str) -> bool:
+    return re.fullmatch(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", text) is not None
+
+
+def _frames(text: str) -> tuple[int, ...]:
+    frames: set[int] = set()
+    for part in filter(None, re.split(r"[,\s]+", text)):
+        match = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part)
+        run = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not run or run[-1] >= MAX_FRAMES:
+            raise InputError(f"--exclude takes frames and ranges, as in 3,29-33, not {part!r}.")
+        frames.update(run)
+    return tuple(sorted(frames))
+
+
+def _psf_parts(text: str) -> list[str]:
+    return [text] if Path(text).exists() else [part.strip() for part in text.split(",")]
+
+
+def _psfs(typed: dict[str, Any]) -> list[Any]:
+    from ..files.read import read
+
+    if ("na" in typed) != ("wavelength" in typed):
+        raise InputError("An Airy PSF needs both --na and --wavelength.")
+    if "na" in typed and "psf" in typed:
+        raise InputError("Give either --psf, or --na and --wavelength.")
+    if "na" in typed:
+        return [Airy(typed["na"], light) for light in numbers(typed["wavelength"], "wavelength")]
+    oversampling = typed.get("psf_oversampling", 1.0)
+    return [
+        float(part) if _is_number(part) else MeasuredPSF(read(part).data, oversampling)
+        for part in (_psf_parts(typed["psf"]) if "psf" in typed else [])
+    ]

@@ -1,0 +1,156 @@
+"""The commands for single steps, and for before a run."""
+
+from pathlib import Path
+from typing import Any
+
+from ..stack.errors import InputError
+from .flags import REGISTERING, flag_class, given, known_registration, named_files, only, to_options
+from .run import Output, Switch
+from .terminal import progress_bar, say
+
+_OPTICS = ("psf", "na", "wavelength", "psf_oversampling", "fill_factor")
+CheckFlags: Any = flag_class({"scale", "series", *REGISTERING, *_OPTICS})
+RegisterFlags: Any = flag_class({"series", *REGISTERING})
+ResampleFlags: Any = flag_class(
+    {"scale", "series", "registration", "shift_unit", "refine", "fill_null", *REGISTERING}
+)
+
+
+def check(*inputs: Path, flags: CheckFlags = None) -> None:
+    """Say quickly whether a stack can gain resolution, without reconstructing it.
+
+    Parameters
+    ----------
+    inputs
+        A stack, or its numbered images.
+    """
+    from .. import quick_verdict
+
+    typed = given(flags)
+    stack = _read(inputs, typed)
+    with progress_bar(inputs[0].name):
+        verdict = quick_verdict(stack, **to_options(typed))
+    say([*_resolved(stack, typed).notes, verdict])
+
+
+def register(
+    *inputs: Path, output: Output, flags: RegisterFlags = None, overwrite: Switch = False
+) -> None:
+    """Measure how the frames move.
+
+    Parameters
+    ----------
+    inputs
+        A stack, or its numbered images.
+    output
+        A .csv for the table of shifts. A .tif or .zarr for the aligned frames, with their whole
+        transforms in the record. `run --registration` takes either.
+    overwrite
+        Replace the output if it exists.
+    """
+    from .. import register, write_image, write_table
+    from .views import derived
+
+    typed = given(flags)
+    stack = _read(inputs, typed)
+    is_table = output.suffix.lower() == ".csv"
+    protected = _check_output(output, stack, typed, overwrite, is_image=not is_table)
+    frames = _resolved(stack, typed)
+    with progress_bar(inputs[0].name):
+        found = register(stack, **to_options(typed))
+        if is_table:
+            write_table(output, found.table, overwrite, inputs=protected)
+        else:
+            aligned = derived(frames, found.apply(frames), transforms=found.transforms)
+            write_image(output, aligned, overwrite=overwrite, inputs=protected)
+    say([*frames.notes, f"The motion is {found.motion}, against frame {found.reference}."])
+    say([f"Wrote {output.absolute()}"])
+
+
+def resample(
+    *inputs: Path, output: Output, flags: ResampleFlags = None, overwrite: Switch = False
+) -> None:
+    """Bring the frames to uniform sub-pixel shifts, as in Wu and Hung's method.
+
+    Parameters
+    ----------
+    inputs
+        A stack, or its numbered images.
+    output
+        The uniform frames, as .tif or .zarr. The record tells their shifts, and which are fills.
+    overwrite
+        Replace the output if it exists.
+    """
+    from .. import register, resample, write_image
+    from .views import uniform_stack
+
+    typed = given(flags)
+    stack = _read(inputs, typed)
+    protected = _check_output(output, stack, typed, overwrite, is_image=True)
+    frames, options = _resolved(stack, typed), to_options(typed)
+    with progress_bar(inputs[0].name):
+        known, notes = known_registration(typed, stack, options)
+        found = register(stack, **only(options, (*REGISTERING, "refine")), **known)
+        uniform = resample(frames, found, options.get("scale", 2), **only(options, ["fill_null"]))
+        write_image(output, uniform_stack(frames, uniform), overwrite=overwrite, inputs=protected)
+    nulls = f"{sum(uniform.is_null)} of the {len(uniform.is_null)} uniform frames are null."
+    say([*frames.notes, *notes, nulls, f"Wrote {output.absolute()}"])
+
+
+def plan(
+    *,
+    na: float,
+    wavelength: float,
+    camera_pixel: float,
+    magnification: float = 1.0,
+) -> None:
+    """Plan an acquisition: the useful scale, the number of frames and the stage offsets.
+
+    Parameters
+    ----------
+    na
+        The objective's numerical aperture.
+    wavelength
+        The emitted light in micrometres, such as 0.52.
+    camera_pixel
+        A pixel of the sensor in micrometres, binning included, such as 6.5.
+    magnification
+        From the specimen to the sensor.
+    """
+    from .. import plan
+
+    say([plan(na, wavelength, camera_pixel, magnification)])
+
+
+def _read(inputs: tuple[Path, ...], typed: dict[str, Any]) -> Any:
+    from .job import read_sources
+
+    if not inputs:
+        raise InputError("Name the stack: a file, a folder or a pattern.")
+    return read_sources(inputs, typed)
+
+
+def _resolved(stack: Any, typed: dict[str, Any]) -> Any:
+    """The stack with its frame axis settled, and the pixel size that was typed."""
+    from dataclasses import replace
+
+    from ..stack.axes import as_stack
+
+    frames = as_stack(stack, typed.get("axes"))
+    size = dict.fromkeys("YX", typed["pixel_size"]) if "pixel_size" in typed else {}
+    return replace(frames, spacing=frames.spacing | size)
+
+
+def _check_output(
+    output: Path, stack: Any, typed: dict[str, Any], overwrite: bool, *, is_image: bool
+) -> list[Path]:
+    """Refuse an output before the work is done. Returns the files that it must spare."""
+    from ..files.atomic import check_writable
+    from ..files.read import files_of
+    from ..files.write import image_format
+
+    if is_image:
+        image_format(output)
+    protected = [*files_of(stack), *named_files(typed)]
+    check_writable(output, overwrite=overwrite, inputs=protected)
+    return protected
