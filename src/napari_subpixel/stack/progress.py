@@ -1,6 +1,8 @@
 """How a long run tells its caller where it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,3 +33,21 @@ Report = Callable[[Progress], None]
 
 def ignore(progress: Progress) -> None:
     """The report of a caller who is not listening."""
+
+
+_listener: ContextVar[Report] = ContextVar("listener", default=ignore)
+
+
+@contextmanager
+def reporting(listener: Report | None) -> Iterator[None]:
+    """Send this thread's reports to `listener`; with None they go where they went before."""
+    token = _listener.set(listener or _listener.get())
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def report(progress: Progress) -> None:
+    """Tell whoever is listening in this thread, and let them stop the run."""
+    _listener.get()(progress)

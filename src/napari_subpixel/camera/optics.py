@@ -1,0 +1,105 @@
+"""The blur between the specimen and a pixel's value: the PSF times the pixel's area.
+
+Images are held as cosine transforms. There a symmetric blur is a product, and the rim of a tile
+acts as a mirror, so nothing wraps around.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import fft
+
+from .psf import PSF, Gaussian
+from .tile import Tile
+
+
+def to_spectrum(image: np.ndarray) -> np.ndarray:
+    """The orthonormal cosine transform; `image` may be overwritten."""
+    return fft.dctn(image, norm="ortho", overwrite_x=True)
+
+
+def to_image(spectrum: np.ndarray) -> np.ndarray:
+    """The inverse and the adjoint of `to_spectrum`; `spectrum` may be overwritten."""
+    return fft.idctn(spectrum, norm="ortho", overwrite_x=True)
+
+
+@dataclass(frozen=True)
+class Optics:
+    """A PSF, shrunk to `narrowing` times its stated width, on pixels with a `fill_factor`."""
+
+    psf: PSF = field(default_factory=lambda: Gaussian(0))
+    fill_factor: float = 1.0
+    narrowing: float = 1.0
+
+    def psf_transfer(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        return self.psf.transfer(rows * self.narrowing, cols * self.narrowing)
+
+    def pixel_transfer(self, frequency: np.ndarray) -> np.ndarray:
+        return np.sinc(np.sqrt(self.fill_factor) * frequency)
+
+    def radial(self, frequency: np.ndarray) -> np.ndarray:
+        """The PSF's transfer, as the root mean square of the row and column directions."""
+        zero = np.zeros(1)
+        along = self.psf_transfer(frequency, zero)[:, 0], self.psf_transfer(zero, frequency)[0]
+        return np.sqrt(np.mean(np.abs(along) ** 2, axis=0))
+
+    @cached_property
+    def width(self) -> float:
+        """The sigma of the Gaussian that loses half the contrast at the same frequency."""
+        frequency = np.geomspace(0.005, 8, 200)
+        halved = frequency[self.radial(frequency) < 0.5]
+        return float(np.sqrt(np.log(2) / 2) / (np.pi * halved[0])) if halved.size else 0.0
+
+
+class Blur:
+    """From the spectrum of a tile's image to the B-spline that the frames sample.
+
+    Attributes
+    ----------
+    power : array
+        The squared transfer function |H|², for each term of the spectrum.
+    """
+
+    def __init__(self, optics: Optics, tile: Tile) -> None:
+        frequencies = tile.frequencies()
+        # A fine pixel is itself an average over its area, so that much blur is in the image.
+        area, spline = [], []
+        for frequency, scale in zip(frequencies, tile.scale, strict=True):
+            area.append(optics.pixel_transfer(frequency) / np.sinc(frequency / scale))
+            spline.append(3 / (2 + np.cos(2 * np.pi * frequency / scale)))
+        transfer = np.outer(*(factor.astype(np.float32) for factor in area))
+        psf = optics.psf_transfer(*frequencies)
+        self._lopsided = None
+        if np.iscomplexobj(psf):
+            mirrored = optics.psf_transfer(-frequencies[0], frequencies[1])
+            self.power = (transfer**2 * (abs(psf) ** 2 + abs(mirrored) ** 2) / 2).astype(np.float32)
+            rows, cols = tile.fine_shape
+            self._lopsided = optics.psf_transfer(
+                fft.fftfreq(2 * rows, 1 / tile.scale[0]), fft.rfftfreq(2 * cols, 1 / tile.scale[1])
+            ).astype(np.complex64)
+        else:
+            transfer *= psf.astype(np.float32)
+            self.power = transfer**2
+        self._gain = transfer * np.outer(*(factor.astype(np.float32) for factor in spline))
+
+    def apply(self, spectrum: np.ndarray) -> np.ndarray:
+        """The spline's coefficients."""
+        image = to_image(spectrum * self._gain)
+        if self._lopsided is None:
+            return image
+        # A PSF without mirror symmetry is no product of cosines; convolve the mirrored image.
+        rows, cols = image.shape
+        whole = np.pad(image, ((0, rows), (0, cols)), "symmetric")
+        return fft.irfft2(fft.rfft2(whole) * self._lopsided)[:rows, :cols].copy()
+
+    def adjoint(self, image: np.ndarray) -> np.ndarray:
+        """The transpose of `apply`; `image` may be overwritten."""
+        if self._lopsided is not None:
+            rows, cols = image.shape
+            whole = fft.irfft2(fft.rfft2(image, (2 * rows, 2 * cols)) * self._lopsided.conj())
+            whole = whole[:rows] + whole[: rows - 1 : -1]
+            image = whole[:, :cols] + whole[:, : cols - 1 : -1]
+        spectrum = to_spectrum(image)
+        spectrum *= self._gain
+        return spectrum

@@ -1,0 +1,147 @@
+"""Kernels that take cubic B-spline samples of a fine grid (S), with Sᵀ and SᵀS.
+
+`*_warped` kernels take any affine map from a frame's pixels to the fine grid. `*_shifted` kernels
+are the quick form for pure translation, where all pixels of a frame have the same 16 weights:
+they see the fine grid as one flat array for each sub-pixel phase, so each weight is one long
+vector operation.
+"""
+
+import numpy as np
+
+from ..stack.threads import kernel
+
+# Row n holds the weight of neighbour n - 1 as a polynomial in the fractional position.
+VALUE = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]], np.float32) / 6
+SLOPE = np.c_[VALUE[:, 1:] * (1, 2, 3), np.zeros(4)].astype(np.float32)
+
+STRIP = 1024  # pixels worked on together, so that they stay in the first-level cache
+
+
+@kernel()
+def _weights(basis: np.ndarray, t: np.float32) -> tuple:
+    return (
+        basis[0, 0] + t * (basis[0, 1] + t * (basis[0, 2] + t * basis[0, 3])),
+        basis[1, 0] + t * (basis[1, 1] + t * (basis[1, 2] + t * basis[1, 3])),
+        basis[2, 0] + t * (basis[2, 1] + t * (basis[2, 2] + t * basis[2, 3])),
+        basis[3, 0] + t * (basis[3, 1] + t * (basis[3, 2] + t * basis[3, 3])),
+    )
+
+
+@kernel()
+def sample_warped(
+    spline: np.ndarray,
+    maps: np.ndarray,
+    bounds: np.ndarray,
+    row_basis: np.ndarray,
+    col_basis: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """S for each frame, with NaN where a pixel falls outside `bounds`."""
+    top, bottom, left, right = bounds[0], bounds[1], bounds[2], bounds[3]
+    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    for k in range(out.shape[0]):
+        for i in range(out.shape[1]):
+            y0, x0 = maps[k, 0, 0] * i + maps[k, 0, 2], maps[k, 1, 0] * i + maps[k, 1, 2]
+            for j in range(out.shape[2]):
+                y, x = y0 + maps[k, 0, 1] * j, x0 + maps[k, 1, 1] * j
+                if not (top <= y < bottom and left <= x < right):
+                    out[k, i, j] = np.nan
+                    continue
+                down = _weights(row_basis, np.float32(y - int(y)))
+                across = _weights(col_basis, np.float32(x - int(x)))
+                total, c = np.float32(0), np.uint64(int(x) - 1)
+                for a in range(4):
+                    r = np.uint64(int(y) - 1 + a)
+                    total += down[a] * (
+                        across[0] * spline[r, c]
+                        + across[1] * spline[r, c + one]
+                        + across[2] * spline[r, c + two]
+                        + across[3] * spline[r, c + three]
+                    )
+                out[k, i, j] = total
+
+
+@kernel()
+def fuse_warped(
+    values: np.ndarray,
+    maps: np.ndarray,
+    bounds: np.ndarray,
+    weights: np.ndarray,
+    spread: np.ndarray,
+    stencil: np.ndarray,
+) -> float:
+    """Add SᵀW·values to `spread` and SᵀWS to `stencil`; returns the weighted sum of squares.
+
+    `stencil[r, c, 8 * dr + dc + 3]` ties fine pixel (r, c) to (r + dr, c + dc), for dr from 0 to 3.
+    """
+    top, bottom, left, right = bounds[0], bounds[1], bounds[2], bounds[3]
+    flat, cols = stencil.ravel(), stencil.shape[1]
+    padded = np.zeros(12, np.float32)
+    energy = 0.0
+    for k in range(values.shape[0]):
+        if weights[k] == 0:
+            continue
+        for i in range(values.shape[1]):
+            y0, x0 = maps[k, 0, 0] * i + maps[k, 0, 2], maps[k, 1, 0] * i + maps[k, 1, 2]
+            for j in range(values.shape[2]):
+                value = values[k, i, j]
+                y, x = y0 + maps[k, 0, 1] * j, x0 + maps[k, 1, 1] * j
+                if not (abs(value) < np.inf and top <= y < bottom and left <= x < right):
+                    continue
+                energy += weights[k] * value * value
+                down = _weights(VALUE, np.float32(y - int(y)))
+                across = _weights(VALUE, np.float32(x - int(x)))
+                padded[3], padded[4], padded[5], padded[6] = across
+                for a in range(4):
+                    for b in range(4):
+                        r, c = np.uint64(int(y) - 1 + a), np.uint64(int(x) - 1 + b)
+                        share = weights[k] * down[a] * across[b]
+                        spread[r, c] += share * value
+                        start = (r * np.uint64(cols) + c) * np.uint64(32)
+                        for dr in range(4 - a):
+                            tie = share * down[a + dr]
+                            for dc in range(3 - b, 7 - b):
+                                flat[start + np.uint64(8 * dr + dc)] += tie * padded[b + dc]
+    return energy
+
+
+@kernel()
+def sample_shifted(
+    phases: np.ndarray, starts: np.ndarray, taps: np.ndarray, out: np.ndarray
+) -> None:
+    """S for each frame: `out[k, n]` is the sum over t of `taps[k, t] * phases[starts[k, t] + n]`."""
+    for k in range(out.shape[0]):
+        for first in range(0, out.shape[1], STRIP):
+            strip = out[k, first : first + STRIP]
+            for n in range(len(strip)):
+                strip[n] = 0
+            for t in range(0, 16, 4):
+                a, b = phases[starts[k, t] + first :], phases[starts[k, t + 1] + first :]
+                c, d = phases[starts[k, t + 2] + first :], phases[starts[k, t + 3] + first :]
+                wa, wb, wc, wd = taps[k, t], taps[k, t + 1], taps[k, t + 2], taps[k, t + 3]
+                for n in range(len(strip)):
+                    strip[n] += wa * a[n] + wb * b[n] + wc * c[n] + wd * d[n]
+
+
+@kernel()
+def spread_shifted(
+    values: np.ndarray, starts: np.ndarray, taps: np.ndarray, phases: np.ndarray, sums: np.ndarray
+) -> None:
+    """The transpose of `sample_shifted`. `sums` gets each frame's count and sum of squares."""
+    known = np.empty(STRIP, np.float32)
+    for k in range(values.shape[0]):
+        for first in range(0, values.shape[1], STRIP):
+            strip = values[k, first : first + STRIP]
+            count, squares = np.float32(0), np.float32(0)
+            for n in range(len(strip)):
+                finite = abs(strip[n]) < np.float32(np.inf)
+                value = strip[n] if finite else np.float32(0)
+                known[n] = value
+                count += np.float32(1) if finite else np.float32(0)
+                squares += value * value
+            sums[k, 0] += count
+            sums[k, 1] += squares
+            for t in range(16):
+                target, tap = phases[starts[k, t] + first :], taps[k, t]
+                for n in range(len(strip)):
+                    target[n] += tap * known[n]

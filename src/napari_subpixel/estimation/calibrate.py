@@ -1,0 +1,240 @@
+"""Rounds of solving the probes and fitting each frame to them, until the model settles."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from ..camera.noise import Noise
+from ..camera.optics import Optics
+from ..camera.tile import Region, Scale, Tile
+from ..registration import fit, motion
+from ..registration.survey import BLOWN_OUT, Survey
+from ..solver.priors import Evidence, Wiener
+from ..solver.solve import Estimate, Solver
+from ..solver.spectrum import Recovery, Spectrum
+from ..stack.plane import Plane
+from ..stack.threads import each
+from . import frames, sensor
+from .light import GROUPS, Light
+from .model import Model
+from .outliers import clean
+from .probes import Reading, choose_probes, probe_scale, read_probe
+
+MOST_ROUNDS = 12
+PATTERN_ROUNDS = 3
+LONGEST_STEP = 1.0  # camera pixels; the fit is linear, and holds no further
+COARSE_ERROR = 0.15  # camera pixels; the first estimate is smoothed to allow for it
+UNSURE = 0.02  # camera pixels; with shifts less sure than this, more probes are used
+FAR_DRIFT = 0.04  # share of the field over which uneven light starts to matter
+PROBE_DAMAGE = 3e-3  # Probes give sums over many pixels, which a few outliers do not disturb.
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What a calibration starts from.
+
+    Attributes
+    ----------
+    reasons : for each frame, why it is ruled out from the start, or ""
+    motion : the model of `transforms`, and whether a richer one `may_grow` from it
+    refine : whether the transforms may change
+    reference : the frame whose brightness the result has; None for the mean of all
+    """
+
+    transforms: np.ndarray
+    reasons: tuple[str, ...]
+    motion: str
+    may_grow: bool
+    refine: bool
+    reference: int | None
+    region: Region
+    scale: Scale
+    optics: Optics
+
+
+class Calibration:
+    """Estimates a `Model`, and keeps the probes for the joint estimation that follows."""
+
+    def __init__(self, plane: Plane, found: Survey, task: Task) -> None:
+        self.found, self.task = found, task
+        self.scale = probe_scale(task.optics, task.scale)
+        weights = np.array([not reason for reason in task.reasons], float)
+        ceiling = found.ceiling if plane.ceiling is None else plane.ceiling
+        if plane.ceiling is None and found.clipped_share > BLOWN_OUT:
+            ceiling = None
+        noise = replace(found.noise, misfit=COARSE_ERROR**2 if task.refine else 0)
+        self.model = Model(
+            replace(plane, faulty=found.mask(plane.shape, slice(None)), ceiling=ceiling),
+            task.transforms,
+            task.motion,
+            Light.steady(plane.count),
+            weights,
+            task.reasons,
+            self._anchor(weights),
+            Evidence(Spectrum(), noise, weights.sum(), steepness=0.1),
+            np.full(plane.count, np.nan),
+        )
+        self.edge_leverage, self.has_outliers = 0.0, False
+        self._place_probes()
+
+    def _anchor(self, weights: np.ndarray) -> int:
+        wanted = len(weights) // 2 if self.task.reference is None else self.task.reference
+        return _nearest(weights > 0.3 * np.median(weights[weights > 0]), wanted)
+
+    def _place_probes(self, more: int = 1) -> None:
+        model, found = self.model, self.found
+        shift = motion.shifts_at(model.transforms[model.anchor], model.centre) / found.binning
+        thumbnail = np.roll(found.thumbnails[model.anchor], np.rint(shift).astype(int), (0, 1))
+        self.probes = choose_probes(
+            thumbnail, found.binning, self.task.region, self.scale, model.plane.count, more
+        )
+        self.estimates: list[Estimate | None] = [None] * len(self.probes)
+
+    @property
+    def solver(self) -> Solver:
+        """For the scene as the optics deliver it, so that a wrong PSF cannot mislead the model."""
+        evidence = replace(self.model.evidence, frames=0)
+        return Solver(Optics(fill_factor=self.task.optics.fill_factor), Wiener(evidence))
+
+    def run(self) -> Model:
+        patterns_left = None
+        for done in range(MOST_ROUNDS):
+            before = self.model
+            moved, pairs = self._round(done)
+            model = self.model
+            if done == 1:
+                plane = replace(model.plane, faulty=sensor.faulty_pixels(self.found, model))
+                self.model = replace(model, plane=plane)
+                self._add_probes_if_unsure()
+            if done >= 1 and patterns_left is None and sensor.shows_pattern(pairs, model):
+                patterns_left = PATTERN_ROUNDS
+            if patterns_left:
+                patterns_left -= 1
+                self.model = sensor.with_better_pattern(
+                    self.model, self.task.region, self.solver, self.scale
+                )
+                continue
+            variances = before.evidence.variance, model.evidence.variance
+            steady = max(variances) < 1.15 * min(variances) and model.motion == before.motion
+            if done >= 2 and steady and moved < 0.03 and np.array_equal(model.used, before.used):
+                break
+        return self.model
+
+    def _add_probes_if_unsure(self) -> None:
+        errors = self.model.uncertainty[self.model.used]
+        if np.isnan(errors).any() or np.median(errors) > UNSURE:
+            self._place_probes(more=4)
+
+    def _round(self, done: int) -> tuple[float, np.ndarray]:
+        """Update the whole model; returns how far frames still moved, and `shared_by_pairs`."""
+        model, solver = self.model, self.solver
+        drifts = sensor.travel(model) > FAR_DRIFT * min(model.plane.shape) + 4
+        may_turn = self.task.refine and (self.task.may_grow or model.motion != "translation")
+        terms = fit.TERMS if drifts else fit.LINEAR.stop if may_turn else fit.SHIFT.stop
+
+        def read(probe: tuple[Tile, Estimate | None]) -> Reading:
+            # The first round finds the noise, without which there is no telling an outlier.
+            cleaned = clean(model, probe[0], solver, probe[1], PROBE_DAMAGE if done else np.inf)
+            return read_probe(model, cleaned, terms, len(self.probes))
+
+        readings = each(read, zip(self.probes, self.estimates, strict=True), "Fitting the frames")
+        self.estimates = [reading.estimate for reading in readings]
+        self.has_outliers = any(reading.has_outliers for reading in readings)
+        equations = reduce(add, (reading.equations for reading in readings))
+        leverage = self._update_evidence(readings, equations)
+        moved = self._update_frames(equations, leverage, done, drifts)
+        return moved, np.sum([reading.pairs for reading in readings], axis=0)
+
+    def _update_evidence(self, readings: list[Reading], equations: fit.Equations) -> float:
+        """Fit the noise and the spectrum; returns the share of the noise that the estimate follows."""
+        model, used = self.model, self.model.used
+        presence = equations.pixels[used] / max(equations.pixels[used].max(), 1)
+        recovery = Recovery.of(
+            model.evidence.spectrum,
+            self.task.optics,
+            self.scale,
+            motion.shifts_at(model.transforms[used], model.centre / 2),
+            model.weights[used] * presence / self.solver.prior.evidence.variance,
+        )
+        count = max(presence.sum(), 1)
+        leverage = min(recovery.freedom / count, 0.95)
+        self.edge_leverage = min(recovery.edge_freedom / count, 0.5)
+        residuals, light, steepness = np.hstack([reading.samples for reading in readings])
+        noise = self.found.noise
+        if used.sum() > 1:
+            noise = Noise.fit(residuals / np.float32(np.sqrt(1 - leverage)), light, steepness)
+        rings = recovery.rings(
+            np.sum([r.powers for r in readings], axis=0), model.evidence.spectrum
+        )
+        mean_steepness = float(steepness.mean()) if steepness.size else 0.0
+        evidence = Evidence(rings.fit(), noise, model.weights.sum(), mean_steepness)
+        self.model = replace(model, evidence=evidence, rings=rings)
+        return leverage
+
+    def _update_frames(
+        self, equations: fit.Equations, leverage: float, done: int, drifts: bool
+    ) -> float:
+        model, task = self.model, self.task
+        kind = model.motion
+        if task.may_grow and task.refine and done:
+            kind = motion.supported(equations, kind, np.minimum(model.weights, 1) ** 2, UNSURE)
+        movement = motion.MODELS[kind] if task.refine else np.zeros((fit.TERMS, 0))
+
+        def step_with(groups: list[str]) -> fit.Step:
+            free = [fit.BLUR] + [term for group in groups for term in GROUPS[group]]
+            return equations.solve(np.c_[fit.terms(*free), movement])
+
+        full = step_with(list(GROUPS)[: 3 if drifts else 2])
+        weights, reasons = frames.judge(
+            equations, full, model.light, model.noise, model.weights, leverage, settled=done >= 2
+        )
+        reasons = [given or found for given, found in zip(task.reasons, reasons, strict=True)]
+        weights = weights * [not reason for reason in reasons]
+        if not weights.any():
+            weights, reasons = model.weights, list(model.reasons)
+        anchor, seen = self._anchor(weights), equations.pixels > 0
+
+        groups = model.light.varying(full, (weights > 0) & seen) if seen[weights > 0].any() else []
+        change = step_with(groups).change * np.c_[[frames.is_placed(reason) for reason in reasons]]
+        shares = (weights > 0) / np.sum(weights > 0)
+        if task.reference is not None:
+            shares = np.eye(1, len(weights), _nearest(weights > 0, task.reference))[0]
+        light = model.light.advanced(change).only(groups).relative_to(shares)
+        self.model = replace(
+            model,
+            motion=kind,
+            light=light,
+            weights=weights,
+            reasons=tuple(reasons),
+            anchor=anchor,
+            evidence=replace(model.evidence, frames=weights.sum()),
+        )
+        return self.move(equations, replace(full, change=change)) if task.refine else 0.0
+
+    def move(self, equations: fit.Equations, step: fit.Step) -> float:
+        """Take the step's motion; returns its length beyond what noise accounts for."""
+        model = self.model
+        # The estimate has followed each frame part of the way, so the step falls short by that.
+        change = step.change / (1 - self.edge_leverage * model.used[:, None])
+        length = np.sqrt(
+            np.sum(change[:, fit.SHIFT] ** 2, 1) + np.sum(change[:, fit.LINEAR] ** 2, 1) / 2
+        )
+        change *= (LONGEST_STEP / np.maximum(length, LONGEST_STEP))[:, None]
+        transforms = motion.advanced(model.transforms, change, model.motion, model.field)
+        # The anchor stays where it was, or the whole scene could wander.
+        transforms = model.transforms[model.anchor] @ motion.relative_to(transforms, model.anchor)
+        scatter = np.maximum(equations.misfit / np.maximum(equations.pixels, 1), 0.5)
+        errors = np.sqrt(step.variance[:, fit.SHIFT].mean(1) * scatter / (1 - self.edge_leverage))
+        errors[equations.pixels == 0] = np.nan
+        self.model = replace(model, transforms=transforms, uncertainty=errors)
+        counted = model.used & (equations.pixels > 0)
+        if not counted.any():
+            return 0.0
+        return float(np.quantile(np.maximum(length - errors, 0)[counted], 0.9))
+
+
+def _nearest(among: np.ndarray, wanted: int) -> int:
+    frames = np.flatnonzero(among)
+    return int(frames[np.abs(frames - wanted).argmin()])

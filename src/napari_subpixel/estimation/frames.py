@@ -1,0 +1,73 @@
+"""How much each frame as a whole should count, and why one is left out."""
+
+import numpy as np
+
+from ..camera.noise import Noise
+from ..registration.fit import BLUR, GAIN, Equations, Step
+from .light import Light
+
+EXCLUDED = "excluded by you"
+REPEATED = "a copy of frame {}"
+UNMATCHED = "could not be placed: it matches no other frame"
+NOT_GIVEN = "could not be placed: no shift was given"
+BLANK = "could not be placed: blank"
+DIFFERENT = "does not fit the other frames"
+BLURRED = "blurred"
+
+TOLERATED_MISFIT = 1.3  # times the noise variance; chance and uneven phases reach about this
+WORST_MISFIT = 4.0
+# Blur beyond that of the sharp frames, as a variance in camera pixels squared, that rules a frame
+# out, if it also explains this share of the noise variance.
+MOST_BLUR, BLUR_MATTERS = 0.25, 0.03
+
+
+def is_placed(reason: str) -> bool:
+    return not reason.startswith("could not be placed")
+
+
+def judge(
+    equations: Equations,
+    step: Step,
+    light: Light,
+    noise: Noise,
+    weights: np.ndarray,
+    leverage: float,
+    settled: bool,
+) -> tuple[np.ndarray, list[str]]:
+    """New weights and reasons. Until the motion has `settled`, misfit is not held against a frame.
+
+    `leverage` is the share of a frame's own noise that the estimate follows.
+    """
+    seen = equations.pixels > 50
+    jury = seen & (weights > 0)
+    reasons = np.full(len(weights), "", object)
+    if jury.sum() < 2:
+        return np.ones(len(weights)), list(reasons)
+    pixels = np.maximum(equations.pixels, 1)
+
+    gain = light.gain * (1 + step.change[:, GAIN])
+    gain_error = light.gain * np.sqrt(step.variance[:, GAIN])
+    usual_gain = np.median(gain[jury])
+    blank = (
+        seen
+        & (gain + 3 * gain_error < 0.15 * usual_gain)
+        & (gain < 0.05 * usual_gain + 4 * gain_error)
+    )
+
+    precision = light.precision(noise)
+    blur = step.change[:, BLUR] / np.maximum(1 + step.change[:, GAIN], 0.3)
+    blur = blur - np.quantile(blur[jury], 0.25)
+    blur_shows = blur**2 / step.variance[:, BLUR] * precision
+    blurred = seen & (blur > MOST_BLUR) & (blur_shows > np.maximum(36, BLUR_MATTERS * pixels))
+
+    misfit = equations.misfit / pixels * precision
+    usual = np.median(misfit[jury]) / (1 - leverage)
+    # A frame that counts less is followed less, so its residuals are larger though it is no worse.
+    odds = leverage / (1 - leverage)
+    expected = np.maximum((1 + odds) / (1 + odds * weights / precision) ** 2, 1)
+    excess = np.where(seen & settled, misfit / (max(usual, 0.1) * expected), 1)
+    different = excess > WORST_MISFIT
+
+    reasons[different], reasons[blurred], reasons[blank] = DIFFERENT, BLURRED, BLANK
+    fitness = np.minimum(TOLERATED_MISFIT / np.maximum(excess, 1), 1) ** 2
+    return precision * fitness * (reasons == ""), list(reasons)

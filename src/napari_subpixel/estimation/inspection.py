@@ -1,0 +1,125 @@
+"""What a solved tile says about the frames: residuals, ignored pixels, coverage and a control."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..camera.optics import Blur, to_image, to_spectrum
+from ..camera.sampling import Sampling
+from ..camera.tile import Region
+from ..solver.fusion import fuse
+from ..solver.tiles import core_image
+from .image import Imager
+from .outliers import without
+
+
+class Comparison:
+    """A solved tile beside the frames that it was made from."""
+
+    def __init__(self, imager: Imager, core: Region) -> None:
+        self.model, self.solved = imager.model, imager.solved(core)
+        self.tile = self.solved.tile
+        self.sampling = Sampling(self.tile, self.model.transforms, self.model.plane.shape)
+        spline = Blur(imager.solver.optics, self.tile).apply(self.solved.spectrum)
+        self._predict = self.sampling.sampler(spline)
+
+    def frames(self, frames: range) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
+        """For each frame that sees the tile, its patch of each of the per-frame views."""
+        model, sampling, plane = self.model, self.sampling, self.model.plane
+        for k in frames:
+            if not sampling.windows[k].any():
+                continue
+            window, on_sensor = sampling.in_frame(k)
+            values = np.full(sampling.shape[1:], np.nan, np.float32)
+            values[window] = plane.read(slice(k, k + 1), *on_sensor)[0]
+            multiplier, lift = model.light.factors(sampling, k, model.field)
+            predicted = self._predict(slice(k, k + 1))[0]
+            residual = np.where(np.isfinite(values), values * multiplier + lift - predicted, np.nan)
+            ignored = np.isnan(residual)
+            if self.solved.outliers is not None:
+                ignored |= np.unpackbits(self.solved.outliers[k], -1, values.shape[1]).view(bool)
+            counts = residual * np.float32(plane.unit) / multiplier
+            if plane.flat is not None:
+                counts[window] *= plane.flat[on_sensor]
+            noise = np.sqrt(model.noise.variance(predicted) / model.light.precision(model.noise)[k])
+            yield k, {"residuals": counts, "normalised": residual / noise, "outliers": ignored}
+
+    def in_core(self, k: int) -> np.ndarray:
+        """The pixels of patch `k` that this tile, and no other, answers for."""
+        rows, cols = (np.floor(along + 0.5) for along in self.sampling.positions(k))
+        down, across = self.tile.inner()
+        return (
+            (rows >= down.start)
+            & (rows < down.stop)
+            & (cols >= across.start)
+            & (cols < across.stop)
+        )
+
+    def summed(self) -> tuple[np.ndarray, np.ndarray]:
+        """On the core's camera grid: the frames that count, and their summed squared residuals."""
+        count, squares = np.zeros((2, *self.tile.shape), np.float32)
+        for k, views in self.frames(range(self.model.plane.count)):
+            if self.model.used[k]:
+                seen = self.sampling.onto_tile(without(views["normalised"], views["outliers"]), k)
+                count += np.isfinite(seen)
+                squares += np.nan_to_num(seen) ** 2
+        return count[self.tile.inner()], squares[self.tile.inner()]
+
+
+def frame_view(imager: Imager, cores: list[Region], frames: range, name: str) -> np.ndarray:
+    """One of `Comparison.frames`' views for whole frames; NaN or 0 outside the result's field."""
+    shape = (len(frames), *imager.model.plane.shape)
+    view = np.zeros(shape, np.uint8) if name == "outliers" else np.full(shape, np.nan, np.float32)
+    for core in cores:
+        comparison = Comparison(imager, core)
+        for k, views in comparison.frames(frames):
+            window, on_sensor = comparison.sampling.in_frame(k)
+            mine = comparison.in_core(k)[window]
+            np.copyto(view[k - frames.start][on_sensor], views[name][window], where=mine)
+    return view
+
+
+def coverage(imager: Imager, core: Region) -> np.ndarray:
+    return Comparison(imager, core).summed()[0]
+
+
+def misfit(imager: Imager, core: Region) -> np.ndarray:
+    count, squares = Comparison(imager, core).summed()
+    return np.sqrt(squares / np.where(count > 0, count, np.nan))
+
+
+def moving(imager: Imager, core: Region) -> np.ndarray:
+    solved = imager.solved(core)
+    return (np.zeros(solved.tile.shape, bool) if solved.moving is None else solved.moving)[
+        solved.tile.inner()
+    ]
+
+
+def control(imager: Imager, core: Region) -> np.ndarray:
+    """The mean of the frames, each registered and enlarged by cubic spline interpolation.
+
+    It has the result's motion, weights and rejections, so it differs only by the reconstruction.
+    """
+    model, solved = imager.model, imager.solved(core)
+    sampling, block = model.cut(solved.tile)
+    if solved.outliers is not None:
+        block = without(block, np.unpackbits(solved.outliers, -1, block.shape[2]).view(bool))
+    fused = fuse(block, sampling, model.weights)
+    # The interpolating spline's response, less the fine spline that fusion has applied.
+    down, across = (
+        (np.sinc(f) / np.sinc(f / size)) ** 4 * 3 / (2 + np.cos(2 * np.pi * f))
+        for f, size in zip(solved.tile.frequencies(), solved.tile.scale, strict=True)
+    )
+    response = np.outer(down, across).astype(np.float32)
+    rough = to_image(fused.interpolated.copy())
+    missed, weight = (
+        to_image(to_spectrum(image) * response)
+        for image in (fused.data - fused.coverage * rough.mean(), fused.coverage.copy())
+    )
+    # Where few frames reach, the spline's negative lobes would divide by nothing.
+    lacking = np.maximum(
+        np.float32(0.5 * model.weights[model.used].min() / np.prod(solved.tile.scale)) - weight, 0
+    )
+    mean = (missed + lacking * (rough - rough.mean())) / (weight + lacking) + rough.mean()
+    image = core_image(to_spectrum(mean), solved.tile, imager.scale)
+    return image * np.float32(model.plane.unit) + np.float32(model.plane.level)

@@ -1,0 +1,103 @@
+"""Each frame's gain and offset: bleaching, flicker, and uneven light that stays with the camera."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..camera.noise import Noise
+from ..camera.sampling import Sampling
+from ..registration.fit import GAIN, GAIN_TILT, OFFSET, OFFSET_TILT, Step
+from ..stack.plane import Plane
+
+# Terms that are fitted only where the frames plainly differ in them.
+GROUPS = {"gain": [GAIN], "offset": [OFFSET], "tilt": np.r_[OFFSET_TILT, GAIN_TILT].tolist()}
+DIMMEST = 0.05  # A step may dim a frame to this share, and no further.
+BRIGHTEST = 4.0  # No frame counts for more than this many others.
+
+
+@dataclass(frozen=True, eq=False)
+class Light:
+    """`corrected = frame · exp(-log_gain) + lift`.
+
+    Both are (T, 3): a slope along each of the field coordinates, and the value at the centre. As
+    the specimen drifts through uneven light, the ratio of two frames is nearly such a slope.
+    """
+
+    log_gain: np.ndarray
+    lift: np.ndarray
+
+    @classmethod
+    def steady(cls, count: int) -> "Light":
+        return cls(np.zeros((count, 3)), np.zeros((count, 3)))
+
+    @property
+    def gain(self) -> np.ndarray:
+        return np.exp(self.log_gain[:, 2])
+
+    def offset(self, plane: Plane) -> np.ndarray:
+        """In the frames' own units, for `frame = gain · scene + offset`."""
+        return plane.level - self.gain * (plane.level + plane.unit * self.lift[:, 2])
+
+    def precision(self, noise: Noise) -> np.ndarray:
+        """Correcting a dim frame magnifies its noise: read noise by its gain, shot by the root."""
+        gain = (self.gain / np.median(self.gain)).clip(0.02, 50)
+        read_share = min(noise.read / noise.typical, 1)
+        return np.minimum(1 / (read_share / gain**2 + (1 - read_share) / gain), BRIGHTEST)
+
+    def factors(self, sampling: Sampling, k: int, field: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The multiplier and the lift of patch `k`."""
+        planes = np.array([self.log_gain[k], self.lift[k]])
+        if planes[:, :2].any():
+            rows, cols = sampling.positions(k)
+            planes = planes @ field
+            planes[:, 2] += planes[:, :2] @ sampling.tile.origin
+            log_gain, lift = (a * rows + b * cols + c for a, b, c in planes.tolist())
+        else:
+            log_gain, lift = planes[:, 2].astype(np.float32)
+        return np.exp(-log_gain), lift
+
+    def correct(self, block: np.ndarray, sampling: Sampling, field: np.ndarray) -> None:
+        for k in np.flatnonzero(self.log_gain.any(1) | self.lift.any(1)):
+            multiplier, lift = self.factors(sampling, k, field)
+            block[k] *= multiplier
+            block[k] += lift
+
+    def advanced(self, change: np.ndarray) -> "Light":
+        """After a step of the fit, which found `corrected = (1 + gain) · scene + offset`."""
+        gain = np.maximum(1 + change[:, GAIN, None], DIMMEST)
+        tilt = (change[:, GAIN_TILT] / gain).clip(-0.5, 0.5)
+        lift = (self.lift - np.c_[change[:, OFFSET_TILT], change[:, OFFSET]]) / gain
+        lift[:, :2] -= lift[:, 2:] * tilt
+        return Light(self.log_gain + np.c_[tilt, np.log(gain)], lift)
+
+    def relative_to(self, shares: np.ndarray) -> "Light":
+        """Corrections to the brightness of a mean of the frames, whose `shares` sum to one."""
+        log_gain = shares @ self.log_gain
+        lift = (self.lift - shares @ self.lift) * np.exp(log_gain[2])
+        lift[:, :2] += lift[:, 2:] * log_gain[:2]
+        return Light(self.log_gain - log_gain, lift)
+
+    def varying(self, step: Step, used: np.ndarray) -> list[str]:
+        """The groups in which the used frames differ by more than chance, after `step`."""
+        after = self.advanced(step.change)
+        totals = np.zeros_like(step.change)
+        totals[:, GAIN], totals[:, GAIN_TILT] = after.log_gain[:, 2], after.log_gain[:, :2]
+        totals[:, OFFSET], totals[:, OFFSET_TILT] = after.lift[:, 2], after.lift[:, :2]
+        precision = np.divide(1, step.variance, np.zeros_like(totals), where=step.variance > 0)[
+            used
+        ]
+        mean = np.sum(totals[used] * precision, 0) / (precision.sum(0) + 1e-30)
+        scatter = np.mean((totals[used] - mean) ** 2 * precision, axis=0)
+        chance = 2 + 4 / np.sqrt(used.sum())
+        found = [name for name, terms in GROUPS.items() if scatter[terms].max() > chance]
+        # A gain turns about the plane's level, not about zero, so it needs an offset beside it.
+        return (
+            list(GROUPS)[: 3 if "tilt" in found else 2] if found not in ([], ["offset"]) else found
+        )
+
+    def only(self, groups: list[str]) -> "Light":
+        tilted = "tilt" in groups
+        return Light(
+            self.log_gain * (tilted, tilted, "gain" in groups),
+            self.lift * (tilted, tilted, "offset" in groups),
+        )

@@ -1,0 +1,115 @@
+"""Choosing the prior's constants, the width of the PSF and the grid from the calibrated model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..camera.optics import Optics, to_image
+from ..camera.tile import Region, Scale
+from ..solver.adaptive import Adaptive
+from ..solver.priors import Gaussian, Huber, Mean, Prior, best_weight, clique_response
+from ..solver.solve import Solver
+from ..solver.spectrum import RADII, Rings
+from ..solver.tiles import cut_up, tile_for, tile_side
+from ..stack.threads import each
+from .model import Model
+from .outliers import clean
+
+FINEST_NEEDED = 4  # Finer grids are solved only where the frames hold detail for them.
+NARROWINGS = np.linspace(1, 0, 21)
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The user's part of the MAP problem; `threshold` is in the image's own units."""
+
+    prior: str
+    optics: Optics
+    scale: Scale
+    strength: float = 1.0
+    threshold: float | None = None
+    cutoff_ratio: float = 0.5
+    descent: bool = False
+    non_negative: bool = False
+
+
+def choose_solver(model: Model, wishes: Wishes, region: Region) -> tuple[Solver, Scale]:
+    """The solver for this plane, and the scale of the grid that it works on."""
+    assert model.rings is not None
+    optics = replace(wishes.optics, narrowing=_narrowing(model.rings, wishes.optics))
+    evidence = replace(model.evidence, spectrum=model.rings.fit(optics))
+    prior: Prior
+    if wishes.prior == "adaptive":
+        prior = Adaptive(evidence, wishes.strength)
+    else:
+        weight = best_weight(evidence, optics, wishes.scale, about_mean=wishes.prior == "mean")
+        kind = Mean if wishes.prior == "mean" else Gaussian
+        prior = kind(evidence, wishes.strength, weight=weight, scale=wishes.scale)
+    floor = -model.plane.level / model.plane.unit if wishes.non_negative else None
+    solver = Solver(optics, prior, wishes.descent, floor)
+    if wishes.prior != "huber":
+        return solver, _grid(solver, wishes.scale)
+
+    sizes = clique_sizes(model, solver, wishes.scale, region)
+    if wishes.threshold is None:
+        threshold = max(float(np.quantile(sizes, wishes.cutoff_ratio)), 1e-12)
+    else:
+        threshold = min(wishes.threshold / model.plane.unit, 1e12)
+    # The Huber density's likeliest temperature, over the Gaussian's: 1 for a large threshold.
+    stiffer = (np.sum(sizes**2) + 1e-30) / (np.sum(sizes * np.minimum(sizes, threshold)) + 1e-30)
+    prior = Huber(
+        evidence, wishes.strength, weight=weight * stiffer, scale=wishes.scale, threshold=threshold
+    )
+    return replace(solver, prior=prior), wishes.scale
+
+
+def clique_sizes(model: Model, solver: Solver, scale: Scale, region: Region) -> np.ndarray:
+    """|dᵀz| of a first, Gaussian estimate z, on up to four tiles spread over the region."""
+    evidence = solver.prior.evidence
+    weight = best_weight(evidence, solver.optics, scale, about_mean=False)
+    first = Solver(solver.optics, Gaussian(evidence, weight=weight, scale=scale))
+
+    def sizes(core: Region) -> np.ndarray:
+        tile = tile_for(core, scale, solver.optics.width)
+        response = clique_response(*tile.frequencies(), scale)
+        laplacian = to_image(clean(model, tile, first).estimate.spectrum * response)
+        return np.abs(laplacian[tile.inner(scale)]).ravel()
+
+    cores = [core for row in cut_up(region, tile_side(scale, model.plane.count)) for core in row]
+    picks = np.unique(((np.arange(4) + 0.5) * len(cores) / 4).astype(int))
+    return np.concatenate(each(sizes, [cores[pick] for pick in picks], "Choosing the threshold"))
+
+
+def _grid(solver: Solver, scale: Scale) -> Scale:
+    evidence, optics = solver.prior.evidence, solver.optics
+    frequency = np.arange(FINEST_NEEDED / 2, max(scale) / 2, 0.1)
+    if not frequency.size:
+        return scale
+    power = (optics.radial(frequency) * optics.pixel_transfer(frequency)) ** 2
+    shows = power * evidence.spectrum.at(frequency**2) * evidence.frames > 0.05 * evidence.variance
+    needed = int(np.ceil(2 * frequency[shows].max(initial=FINEST_NEEDED / 2)))
+    return min(scale[0], needed), min(scale[1], needed)
+
+
+def _narrowing(rings: Rings, optics: Optics) -> float:
+    """The share of the stated PSF's width that the frames' spectrum allows.
+
+    A specimen's spectrum is at most flat, as for a field of points. If undoing the PSF makes it
+    rise, the PSF is too wide; it is then narrowed until the spectrum falls as specimens' do.
+    """
+    signal = rings.typical - rings.noise
+    clear = (signal > 3 * rings.noise) & (rings.terms > 100) & (RADII > 0.06)
+    if clear.sum() < 4:
+        return 1.0
+
+    def rise(narrowing: float, slope: float) -> float:
+        transfer = replace(optics, narrowing=narrowing).radial(RADII[clear])
+        undone = signal[clear] * RADII[clear] ** slope / (transfer**2 + 1e-30)
+        return float(
+            np.max(undone[2:] / np.minimum.accumulate(np.maximum(undone[1:], undone[:-1]))[:-1])
+        )
+
+    if rise(1, 0) < 2:
+        return 1.0
+    allowed = max(2.0, 1.3 * rise(0, 1.5))
+    return float(next(n for n in NARROWINGS if rise(n, 1.5) <= allowed))

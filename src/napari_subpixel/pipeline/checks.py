@@ -1,0 +1,174 @@
+"""Checking the options against the stack, before any pixel is read."""
+
+import math
+from dataclasses import fields, replace
+from difflib import get_close_matches
+from numbers import Real
+from typing import Any, get_args, get_type_hints
+
+import numpy as np
+
+from ..camera.psf import Airy, MeasuredPSF
+from ..camera.tile import Region, Scale
+from ..stack.errors import InputError
+from ..stack.stack import Stack
+from .options import OnePSF, Options
+
+LARGEST_SCALE = 16
+WIDEST_PSF = 20.0  # camera pixels; such frames should be binned, not subdivided
+SMALLEST_TILE = 32
+
+
+def options_from(given: dict[str, Any]) -> Options:
+    names = [field.name for field in fields(Options)]
+    for name in given.keys() - set(names):
+        hint = "".join(f" Did you mean {close}?" for close in get_close_matches(name, names, 1))
+        raise TypeError(f"There is no option {name!r}.{hint}")
+    return Options(**given)
+
+
+def checked(options: Options, stack: Stack) -> Options:
+    """The options in their plainest form, with what the stack settles filled in."""
+    for name in ("method", "prior", "motion", "solver"):
+        choices = get_args(get_type_hints(Options)[name])
+        if getattr(options, name) not in choices:
+            raise InputError(
+                f"The {name} {getattr(options, name)!r} is not one of {', '.join(choices)}."
+            )
+    for name in ("strength", "threshold", "pixel_size"):
+        if getattr(options, name) is not None:
+            _check_within(getattr(options, name), name, 0, math.inf if name == "threshold" else 1e9)
+    _check_within(options.fill_factor, "fill_factor", 0, 1)
+    _check_within(options.cutoff_ratio, "cutoff_ratio", 0, 1)
+    if options.saturation is not None:
+        _check_within(options.saturation, "saturation", -math.inf, math.inf)
+    if not options.refine and options.registration is None:
+        raise InputError(
+            "refine=False takes the given motion as exact, but none is given. Pass `registration`, or leave `refine` on."
+        )
+
+    count, channels = stack.sizes["T"], _channel_count(stack)
+    scale = scale_of(options.scale)
+    exclude = sorted(
+        {
+            _index(k, "excluded frame", count)
+            for k in np.ravel(
+                list(
+                    np.atleast_1d(options.exclude)
+                    if np.isscalar(options.exclude)
+                    else options.exclude
+                )
+            )
+        }
+    )
+    if count - len(exclude) < 2:
+        raise InputError(
+            f"Excluding {len(exclude)} of {count} frames leaves fewer than two. Exclude fewer."
+        )
+    if options.window is None and options.window_step is not None:
+        raise InputError(
+            "`window_step` belongs to a movie. Give the frames of each image as `window` too."
+        )
+
+    def optional(name: str, least: int, most: float) -> int | None:
+        value = getattr(options, name)
+        return None if value is None else _whole(value, name, least, most)
+
+    return replace(
+        options,
+        scale=scale[0] if scale[0] == scale[1] else scale,
+        axes=stack.axes,
+        psf=_checked_psf(options, stack, channels),
+        reference=None
+        if options.reference is None
+        else _index(options.reference, "reference frame", count),
+        exclude=tuple(exclude),
+        registration_channel=optional("registration_channel", 0, channels - 1),
+        region=None if options.region is None else region_in(options.region, stack),
+        window=optional("window", 2, count),
+        window_step=optional("window_step", 1, math.inf),
+        tile_size=optional("tile_size", SMALLEST_TILE, math.inf),
+    )
+
+
+def scale_of(scale: Any) -> Scale:
+    parts = list(scale) if np.ndim(scale) == 1 else [scale, scale]
+    if len(parts) != 2 or not all(_is_whole(part) and 1 <= part <= LARGEST_SCALE for part in parts):
+        raise InputError(
+            f"The scale must be a whole number from 1 to {LARGEST_SCALE}, or one each for rows and "
+            f"columns, not {scale!r}. Fine pixels subdivide camera pixels; try 2 or 3."
+        )
+    return int(parts[0]), int(parts[1])
+
+
+def region_in(region: Any, stack: Stack) -> Region:
+    """The region, or the whole frame for None."""
+    rows, cols = stack.sizes["Y"], stack.sizes["X"]
+    if region is None:
+        return 0, rows, 0, cols
+    if np.shape(region) == (4,) and all(map(_is_whole, region)):
+        top, bottom, left, right = map(int, region)
+        if 0 <= top < bottom <= rows and 0 <= left < right <= cols:
+            return top, bottom, left, right
+    raise InputError(
+        f"The region {region!r} is not a part of the {rows} x {cols} frame. Give top, bottom, left "
+        "and right as whole camera pixels inside it."
+    )
+
+
+def channel_axis(stack: Stack) -> str | None:
+    return next((axis for axis in "CS" if axis in stack.axes), None)
+
+
+def checked_psf(psf: Any, pixel_size: float | None) -> OnePSF:
+    if isinstance(psf, Airy):
+        return psf.calibrated(pixel_size)
+    if psf is None or isinstance(psf, MeasuredPSF):
+        return psf
+    if isinstance(psf, Real) and not isinstance(psf, bool) and 0 <= float(psf) <= WIDEST_PSF:
+        return float(psf)
+    shown = "an array" if isinstance(psf, np.ndarray) else repr(psf)
+    raise InputError(
+        f"The PSF must be a Gaussian's sigma from 0 to {WIDEST_PSF:g} camera pixels, an Airy or a "
+        f"MeasuredPSF, not {shown}. Wrap a picture of a bead as MeasuredPSF(picture)."
+    )
+
+
+def _channel_count(stack: Stack) -> int:
+    return stack.sizes.get(channel_axis(stack) or "", 1)
+
+
+def _checked_psf(options: Options, stack: Stack, channels: int) -> OnePSF | list[OnePSF]:
+    pixel_size, psf = options.pixel_size or stack.pixel_size, options.psf
+    if not (isinstance(psf, list | tuple) or (isinstance(psf, np.ndarray) and psf.ndim == 1)):
+        return checked_psf(psf, pixel_size)
+    if len(psf) != channels:
+        raise InputError(
+            f"{len(psf)} PSFs are given for {channels} channel(s). Give one for each, or one for all."
+        )
+    return [checked_psf(one, pixel_size) for one in psf]
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer()
+
+
+def _whole(value: Any, name: str, least: int, most: float) -> int:
+    if not (_is_whole(value) and least <= value <= most):
+        span = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise InputError(f"`{name}` must be a whole number {span}, not {value!r}.")
+    return int(value)
+
+
+def _index(value: Any, name: str, count: int) -> int:
+    if not (_is_whole(value) and -count <= value < count):
+        raise InputError(
+            f"The {name} {value} is not in the stack. Its frames are 0 to {count - 1}."
+        )
+    return int(value) % count
+
+
+def _check_within(value: Any, name: str, above: float, most: float) -> None:
+    if not (isinstance(value, Real) and above < float(value) <= most):
+        span = f" above {above:g}" * math.isfinite(above) + f" and at most {most:g}" * (most <= 1)
+        raise InputError(f"`{name}` must be a number{span}, not {value!r}.")

@@ -1,0 +1,98 @@
+"""Telling the user, in sentences, what a run assumed, found and did."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..estimation.frames import EXCLUDED
+from ..estimation.image import Imager
+from ..registration.registration import Registration
+from .stages import ASSUMED_SIGMA, Fit, Job
+
+NOTABLE_GAIN = 1.05
+NOTABLE_MISFIT = 0.1  # camera pixels
+
+
+def notes_on(job: Job, registration: Registration, fits: list[Fit]) -> tuple[str, ...]:
+    imagers = [fit.imager for fit in fits if fit.imager]
+    notes = [*job.stack.notes, *_on_frames(job, registration), *_on_optics(job, imagers)]
+    notes += [*_on_camera(imagers, max(fit.clipped_share for fit in fits)), *_on_movie(job, fits)]
+    return tuple(notes)
+
+
+def listed(frames: np.ndarray) -> str:
+    """Such as "frames 3, 7 to 9"."""
+    runs = np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1)
+    parts = [f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
+    more = f" and {sum(map(len, runs[8:]))} more" if len(parts) > 8 else ""
+    return f"frame{'s' * (len(frames) > 1)} {', '.join(parts[:8])}{more}"
+
+
+def _on_frames(job: Job, registration: Registration) -> Iterator[str]:
+    for position, reasons in enumerate(np.atleast_2d(registration.reasons)):
+        where = f" at position {position}" if registration.reasons.ndim > 1 else ""
+        kinds = np.array([r if "copy" not in r else "a copy of an earlier frame" for r in reasons])
+        for reason in dict.fromkeys(kinds[(kinds != "") & (kinds != EXCLUDED)]):
+            yield f"Left out {listed(np.flatnonzero(kinds == reason))}{where} ({reason})."
+        if np.sum(reasons == "") == 1:
+            yield (
+                f"Only one frame could be used{where}, so the result is that frame, enlarged. If the "
+                "shifts are known, give them as the registration."
+            )
+    if job.options.reference not in (None, registration.reference):
+        yield (
+            f"Frame {job.options.reference} could not be placed, so frame {registration.reference} "
+            "is the reference."
+        )
+    if job.options.motion == "auto" and registration.motion != "translation":
+        yield f"The frames do more than shift, so their motion was fitted as {registration.motion}."
+
+
+def _on_optics(job: Job, imagers: list[Imager]) -> Iterator[str]:
+    psf = job.options.psf
+    if psf is None or (isinstance(psf, list) and any(one is None for one in psf)):
+        yield (
+            f"The PSF is not given, so a slight blur (sigma {ASSUMED_SIGMA} camera pixels) was "
+            "assumed. Giving the optics usually sharpens the result."
+        )
+    narrowest = min((imager.solver.optics.narrowing for imager in imagers), default=1)
+    if narrowest < 1:
+        yield (
+            "The PSF is wider than the detail in the frames allows, and undoing it would ring. It "
+            f"was narrowed to {narrowest:.0%} of its width. Check the optics and the pixel size."
+        )
+
+
+def _on_camera(imagers: list[Imager], clipped_share: float) -> Iterator[str]:
+    models = [imager.model for imager in imagers]
+    gains = [model.light.gain[model.used] for model in models]
+    if (spread := max((gain.max() / gain.min() for gain in gains), default=1)) > NOTABLE_GAIN:
+        yield f"The frames' brightness differs up to {spread:.2f}-fold, which was evened out."
+    if any(model.light.log_gain[:, :2].any() for model in models):
+        yield "The light is uneven and stays with the camera. The result is lit as the reference frame."
+    faults = [model.plane.faulty for model in models if model.plane.faulty is not None]
+    if faults:
+        yield f"Ignored {max(map(np.count_nonzero, faults))} hot or dead pixel(s) of the sensor."
+    patterns = [m.plane.unit * m.plane.pattern.std() for m in models if m.plane.pattern is not None]
+    if patterns:
+        yield f"Removed a pattern that stays with the sensor (standard deviation {max(patterns):.3g})."
+    if clipped_share:
+        yield (
+            f"The camera is saturated at {100 * clipped_share:.2g}% of its pixels. Small patches are "
+            "bridged from around them and wide ones stay clipped; measure no brightness there."
+        )
+    if (
+        misfit := max((np.sqrt(model.noise.misfit) for model in models), default=0)
+    ) > NOTABLE_MISFIT:
+        yield (
+            f"The frames disagree at edges as if misplaced by {misfit:.2f} pixels, as from vibration "
+            "or a specimen that changes. The result is smoothed to match."
+        )
+
+
+def _on_movie(job: Job, fits: list[Fit]) -> Iterator[str]:
+    unused = np.arange(job.windows[-1][1], job.stack.sizes["T"])
+    if len(unused):
+        yield f"No image of the movie holds {listed(unused)}, which do not fill a window."
+    if empty := sorted({fit.window for fit in fits if fit.imager is None}):
+        yield f"Image(s) {', '.join(map(str, empty))} of the movie have no usable frame and are NaN."

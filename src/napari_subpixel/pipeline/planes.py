@@ -1,0 +1,141 @@
+"""From a stack with any axes to planes of (T, Y, X), and from planes back to the stack's order."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..stack.errors import InputError
+from ..stack.limits import describe
+from ..stack.plane import Frames, Plane
+from ..stack.stack import Stack
+from ..stack.store import Reordered, private_copy
+from .checks import channel_axis
+from .options import Options
+
+Index = tuple[int, ...]
+DIMMEST_FLAT = 0.05  # Pixels that get less of the light than this hold no usable picture.
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The engine orders arrays as (others..., T, Y, X); a plane's index counts along `others`."""
+
+    stack: Stack
+
+    @property
+    def others(self) -> str:
+        return "".join(axis for axis in self.stack.axes if axis not in "TYX")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.stack.sizes[axis] for axis in self.others)
+
+    def along(self, index: Index, axis: str | None) -> int:
+        return index[self.others.index(axis)] if axis and axis in self.others else 0
+
+    def channel(self, index: Index) -> int:
+        return self.along(index, channel_axis(self.stack))
+
+    def positions(self) -> list[list[Index]]:
+        """The planes of each stage position, which share one registration."""
+        groups: list[list[Index]] = [[] for _ in range(self.stack.sizes.get("P", 1))]
+        for index in np.ndindex(self.shape):
+            groups[self.along(index, "P")].append(index)
+        return groups
+
+    def restored(self, array: Any, keep_frames: bool = True) -> Any:
+        """An array in the engine's order, in the stack's. A T axis of length 1 can be dropped."""
+        if not keep_frames:
+            array = array[..., 0, :, :]
+        order = self.others + "T" * keep_frames + "YX"
+        return array.transpose([order.index(axis) for axis in self.stack.axes if axis in order])
+
+
+def make_planes(stack: Stack, options: Options, private: bool) -> dict[Index, Plane]:
+    """Every plane with the user's corrections, on a copy of the frames if they are `private`."""
+    layout = Layout(stack)
+    dark = _correction(options.dark, "dark", layout)
+    flat = _correction(options.flat, "flat", layout)
+    mask = _mask(options.mask, stack, private)
+    data: Any = Reordered(stack.data, stack.axes)
+    data = private_copy(data) if private else data
+    planes = {}
+    for index in np.ndindex(layout.shape):
+        plane_dark = None if dark is None else dark[index]
+        planes[index] = Plane(
+            Frames.of(data, index),
+            dark=plane_dark,
+            flat=None if flat is None else _relative_light(flat[index], plane_dark),
+            mask=None if mask is None else Frames.of(mask, index),
+            ceiling=options.saturation,
+        )
+    return planes
+
+
+def _correction(given: Any, name: str, layout: Layout) -> np.ndarray | None:
+    """A level or frames as one frame for each plane; several exposures are averaged."""
+    if given is None:
+        return None
+    stack, values = layout.stack, np.asarray(given)
+    if values.dtype.kind not in "biuf":
+        raise InputError(
+            f"The {name} frame must hold real numbers. Open a file with read(path) first."
+        )
+    frame_axes = "".join(axis for axis in stack.axes if axis in "YX")
+    channels = "".join(axis for axis in stack.axes if axis in "YXCS")
+    readings = ("", stack.axes.replace("T", ""), channels, frame_axes, stack.axes, "T" + frame_axes)
+    order = "T" + layout.others + "YX"
+    for axes in readings:
+        if values.ndim == len(axes) and all(
+            axis == "T" or size == stack.sizes[axis]
+            for axis, size in zip(axes, values.shape, strict=True)
+        ):
+            values = values.transpose([axes.index(axis) for axis in order if axis in axes])
+            values = np.expand_dims(values, [n for n, axis in enumerate(order) if axis not in axes])
+            mean = values.mean(0, dtype=float).astype(np.result_type(stack.dtype, np.float32))
+            return np.broadcast_to(mean, [stack.sizes[axis] for axis in order[1:]])
+    raise InputError(
+        f"The {name} frame is {describe(values.shape)}, but the frames are "
+        f"{describe([stack.sizes[axis] for axis in frame_axes])}. Take it with the same crop and binning."
+    )
+
+
+def _relative_light(flat: np.ndarray, dark: np.ndarray | None) -> np.ndarray:
+    # A flat that is already a ratio lies below the dark level, which it then does not contain.
+    light = flat - dark if dark is not None and np.nanmedian(flat - dark) > 0 else flat
+    typical = np.nanmean(light)
+    if not 0 < typical < np.inf:
+        raise InputError("The flat frame shows no light. Give a picture of an evenly lit field.")
+    return np.where(light > DIMMEST_FLAT * typical, light / typical, np.nan)
+
+
+def _mask(given: Any, stack: Stack, private: bool) -> Any:
+    if given is None:
+        return None
+    given = given.data if isinstance(given, Stack) else given
+    given = given if hasattr(given, "shape") else np.asarray(given)
+    if tuple(given.shape) == stack.shape:
+        mask = Reordered(given, stack.axes)
+        return private_copy(mask) if private else mask
+    full = Reordered(stack.data, stack.axes).shape
+    for kept in ("YX", "TYX"):
+        axes = "".join(axis for axis in stack.axes if axis in kept)
+        if tuple(given.shape) == tuple(stack.sizes[axis] for axis in axes):
+            ordered = np.asarray(given).transpose([axes.index(axis) for axis in kept])
+            return _Repeated(ordered != 0, full)
+    raise InputError(
+        f"The mask is {describe(given.shape)}. Give it the shape of one frame "
+        f"({describe(full[-2:])}) or of the stack ({describe(stack.shape)})."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Repeated:
+    """A broadcast array that stays small when it is sent to a cluster."""
+
+    values: np.ndarray
+    shape: tuple[int, ...]
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        return np.broadcast_to(self.values, self.shape)[key]

@@ -1,0 +1,144 @@
+"""First transforms from the thumbnails: shifts by search, then rotation and zoom where they show."""
+
+import numpy as np
+
+from ..camera.noise import Noise
+from ..camera.sampling import Sampling
+from ..camera.tile import Tile
+from ..stack.progress import Progress, report
+from .fit import Equations, field_coordinates, normal_equations
+from .motion import APPEARANCE, MODELS, advanced, supported, translations
+from .search import STAGE, Pictures, track
+from .survey import Survey
+
+# The fit at full size finds slighter turns by itself. In thumbnail pixels, as root mean square.
+VISIBLE_TURN = 0.12
+SUDDEN_TURNS = np.radians([sign * degrees for degrees in range(6, 91, 6) for sign in (1, -1)])
+_PICTURE_NOISE = Noise.uniform(0.01)  # Pictures lie within ±1.
+
+
+def coarse_transforms(found: Survey, usable: np.ndarray, motion: str) -> tuple[np.ndarray, str]:
+    """Transforms to a common origin, NaN for frames that match no other, and their model."""
+    pictures = Pictures(found.thumbnails)
+    transforms = translations(track(pictures, usable))
+    kind = "translation" if motion == "auto" else motion
+    if motion != "translation":
+        shown = _shown_motion(pictures, transforms, usable)
+        if shown != "translation":
+            kind = shown if motion == "auto" else kind
+            transforms = _follow(pictures, transforms, usable, kind)
+            if motion == "auto" and kind == "affine":
+                # Large turns mislead the first test; with the frames in place it can be repeated.
+                turned = _follow(pictures, transforms, usable, "rigid")
+                if _shown_motion(pictures, turned, usable, "rigid") == "rigid":
+                    transforms, kind = turned, "rigid"
+    to_frame = np.diag([found.binning, found.binning, 1.0])
+    to_frame[:2, 2] = (found.binning - 1) / 2
+    return to_frame @ transforms @ np.linalg.inv(to_frame), kind
+
+
+def _equations(key: np.ndarray, images: np.ndarray, transforms: np.ndarray) -> Equations:
+    rows, cols = key.shape
+    tile = Tile.around((0, rows, 0, cols), (1, 1))
+    spline = np.full(tile.shape, np.nan, np.float32)
+    spline[tile.inner()] = key
+    sampling = Sampling(tile, transforms, key.shape)
+    block = sampling.cut(lambda *part: images[part])
+    field = field_coordinates(key.shape)
+    return normal_equations(block, sampling, sampling.samplers(spline), _PICTURE_NOISE, field)
+
+
+def _shown_motion(
+    pictures: Pictures, transforms: np.ndarray, usable: np.ndarray, kind: str = "translation"
+) -> str:
+    """The model that a few frames call for against the first."""
+    first, *placed = np.flatnonzero(np.isfinite(transforms[:, 0, 0]))
+    missing = np.flatnonzero(usable & np.isnan(transforms[:, 0, 0]))
+    key = pictures.images[first]
+    if kind == "translation" and len(missing):
+        image = pictures.images[missing[len(missing) // 2]]
+        if _place(pictures, key, image, np.eye(3), "rigid", 0.6)[1] > 0.6:
+            return "rigid"
+    if not placed:
+        return kind
+    picks = np.array(placed)[np.unique(np.linspace(0, len(placed) - 1, 8).astype(int))]
+    relative = np.linalg.inv(transforms[first]) @ transforms[picks]
+    equations = _equations(key, pictures.images[picks], relative)
+    votes = equations.pixels > 0.4 * key.size
+    # Neighbouring pixels of a smoothed picture share their noise.
+    shared = 4 * np.pi * pictures.sigma**2
+    equations = Equations(*(part / shared for part in vars(equations).values()))
+    return supported(equations, kind, votes, VISIBLE_TURN)
+
+
+def _follow(pictures: Pictures, shifted: np.ndarray, usable: np.ndarray, kind: str) -> np.ndarray:
+    """Fit frame after frame to a key frame, each starting from the one before."""
+    frames, start = np.flatnonzero(usable), int(np.isfinite(shifted[:, 0, 0]).argmax())
+    transforms = np.full_like(shifted, np.nan)
+    transforms[start] = np.eye(3)
+    for run in (frames[frames > start], frames[frames < start][::-1]):
+        key, last, usual = start, start, 0.7
+        for done, k in enumerate(run):
+            report(Progress(STAGE, done, len(run)))
+            best, best_likeness = None, 0.0
+            for anchor in dict.fromkeys((key, last)):
+                guess = np.linalg.inv(transforms[anchor]) @ transforms[last]
+                images = pictures.images[anchor], pictures.images[k]
+                found, likeness = _place(pictures, *images, guess, kind, 0.7 * usual)
+                if found is not None and likeness > 1.1 * best_likeness:
+                    best, best_likeness, key = transforms[anchor] @ found, likeness, anchor
+                if best_likeness > 0.8 * usual:
+                    break
+            if best is not None:
+                transforms[k], last = best, k
+                usual = (
+                    best_likeness if key == last or done == 0 else max(best_likeness, 0.97 * usual)
+                )
+    return transforms
+
+
+def _place(
+    pictures: Pictures,
+    key: np.ndarray,
+    image: np.ndarray,
+    guess: np.ndarray,
+    kind: str,
+    hope: float,
+) -> tuple[np.ndarray | None, float]:
+    """The transform from `image` to `key` and their likeness; turns are tried if it is below `hope`."""
+    from scipy import ndimage
+
+    field, key_spectrum = field_coordinates(key.shape), pictures.spectrum(key)
+    centre = (np.array(key.shape) - 1) / 2
+    expected = guess[:2, :2] @ centre + guess[:2, 2] - centre
+
+    def search(linear: np.ndarray) -> tuple[np.ndarray | None, float]:
+        turn = np.r_[np.c_[linear, centre - linear @ centre], [[0, 0, 1]]]
+        turned = ndimage.affine_transform(image, np.linalg.inv(turn), order=1)
+        found = pictures.match(key_spectrum, pictures.spectrum(turned), expected)
+        if found is None:
+            return None, 0.0
+        return translations(found.shift[None])[0] @ turn, found.certainty
+
+    def polish(transform: np.ndarray | None) -> tuple[np.ndarray | None, float]:
+        if transform is None:
+            return None, 0.0
+        for _ in range(8):
+            equations = _equations(key, image[None], transform[None])
+            change = equations.solve(np.c_[APPEARANCE, MODELS[kind]]).change.clip(-1.5, 1.5)
+            transform = advanced(transform[None], change, kind, field)[0]
+            if np.abs(change[0] @ MODELS[kind]).max() < 0.03:
+                break
+        if equations.pixels[0] < 0.2 * key.size or not 0.3 < np.linalg.det(transform) < 3:
+            return None, 0.0
+        seen = ndimage.affine_transform(key, transform, order=1)
+        energy = np.sum(seen**2) * np.sum(image[seen != 0] ** 2)
+        return transform, float(np.sum(seen * image) / np.sqrt(energy + 1e-30))
+
+    best = polish(search(guess[:2, :2])[0])
+    if best[1] < hope:
+        turns = (np.array([[np.cos(a), -np.sin(a)], [np.sin(a), np.cos(a)]]) for a in SUDDEN_TURNS)
+        turned = polish(max((search(t @ guess[:2, :2]) for t in turns), key=lambda s: s[1])[0])
+        if turned[1] > max(1.2 * best[1], 0.4):
+            return turned
+    return best

@@ -1,0 +1,50 @@
+"""Motion that the user already knows."""
+
+from typing import Any
+
+import numpy as np
+
+from ..stack.errors import InputError
+from ..stack.limits import describe
+from .motion import translations
+
+FARTHEST = 1e6  # camera pixels
+
+
+def given_transforms(given: Any, positions: int, frames: int) -> list[np.ndarray | None]:
+    """For each stage position, (T, 3, 3) transforms from shifts, transforms or a Registration."""
+    if given is None:
+        return [None] * positions
+    expected = (
+        f"Give one (row, column) shift or one 3 x 3 transform for each of the {frames} frames, "
+        "or a Registration."
+    )
+    try:
+        values = np.array(getattr(given, "transforms", given), float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The registration is not a table of numbers. {expected}") from error
+    if values.ndim in (2, 3) and values.shape[-1] == 2:
+        values = translations(values.reshape(-1, 2)).reshape(*values.shape[:-1], 3, 3)
+    elif values.ndim not in (3, 4) or values.shape[-2:] != (3, 3):
+        raise InputError(f"The registration has the shape {describe(values.shape)}. {expected}")
+    if values.shape[-3] != frames:
+        raise InputError(f"The registration is for {values.shape[-3]} frames. {expected}")
+    if values.ndim == 4 and len(values) != positions:
+        raise InputError(
+            f"The registration is for {len(values)} stage positions, but the stack has {positions}."
+        )
+    known = np.isfinite(values).all((-2, -1))
+    values[~known] = np.nan
+    stretches = np.linalg.svd(values[known][:, :2, :2], compute_uv=False)
+    if not np.allclose(values[known][:, 2], (0, 0, 1)) or np.any(
+        abs(np.log2(stretches + 1e-30)) > 2
+    ):
+        raise InputError(
+            "Each transform must be affine, with (0, 0, 1) as its last row, and may zoom at most "
+            "fourfold. It maps (row, column, 1) of its frame to the reference frame."
+        )
+    if np.any(np.abs(values[known]) > FARTHEST):
+        raise InputError(
+            "The registration moves frames by millions of pixels. Give it in camera pixels."
+        )
+    return list(np.broadcast_to(values, (positions, frames, 3, 3)))

@@ -1,0 +1,179 @@
+"""Fusing the frames into `b = Σ SᵀW y` and `A = Σ SᵀW S`, which is all the solver needs of them.
+
+`A` ties each fine pixel to its 7 x 7 neighbours, for any motion and any weights, so an iteration
+costs the same however many frames there are. It is symmetric, so only the ties to the same and
+the next three rows are stored. Under translation most rows repeat, and each is stored once.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..camera import splines
+from ..camera.optics import to_image, to_spectrum
+from ..camera.sampling import Sampling
+from ..camera.tile import Tile
+from ..stack.threads import kernel
+
+# Past this share of missing pixels it is quicker, and more exact, to add up those that are there
+# than to subtract those that are not.
+MOST_HOLES = 0.3
+INTERPOLATION_SIGMA = 0.4  # camera pixels; just wide enough to bridge the gaps of a single frame
+
+
+@dataclass(frozen=True, eq=False)
+class Fused:
+    """`stencil[rows[r], dr, dc + 3, c]` is the entry of A for pixels (r, c) and (r + dr, c + dc)."""
+
+    tile: Tile
+    data: np.ndarray
+    stencil: np.ndarray
+    rows: np.ndarray
+    energy: float  # Σ yᵀW y
+
+    def apply(self, spline: np.ndarray) -> np.ndarray:
+        """A·spline."""
+        out = np.zeros_like(spline)
+        _apply_stencil(self.stencil, self.rows, spline, out)
+        return out
+
+    @cached_property
+    def coverage(self) -> np.ndarray:
+        """The weight of the samples at each fine pixel."""
+        return self.apply(np.ones_like(self.data))
+
+    @cached_property
+    def density(self) -> float:
+        """The coverage of a typical sample's surroundings, smoothed over a camera pixel."""
+        (rows, cols), (down, across) = self.tile.shape, self.tile.scale
+        cells = self.coverage.reshape(rows, down, -1).sum(1)[::2].reshape(-1, cols, across)[:, ::4]
+        cells = cells.sum(2) / (down * across)
+        return float(np.sum(cells**2) / cells.sum()) if cells.sum() > 0 else 1.0
+
+    @cached_property
+    def interpolated(self) -> np.ndarray:
+        """The spectrum of the frames' weighted average, continued smoothly where there are none."""
+        rows, cols = (f.astype(np.float32) ** 2 for f in self.tile.frequencies())
+        narrow, wide = (
+            np.outer(*(np.exp(-2 * (np.pi * sigma) ** 2 * f).clip(1e-12) for f in (rows, cols)))
+            for sigma in (INTERPOLATION_SIGMA, 3)
+        )
+        window = narrow + np.float32(0.003) * wide
+        total, weight = (
+            to_image(to_spectrum(image.copy()) * window) for image in (self.data, self.coverage)
+        )
+        trace = np.float32(2e-5 * self.density)
+        mean = self.data.sum() / max(self.coverage.sum(), trace)
+        return to_spectrum((total + trace * mean) / (np.maximum(weight, 0) + trace))
+
+
+def fuse(block: np.ndarray, sampling: Sampling, weights: np.ndarray) -> Fused:
+    """Fuse a block, in which NaN marks the pixels to ignore, with a weight for each frame."""
+    tile, weights = sampling.tile, weights.astype(np.float32)
+    if sampling.is_shifted:
+        data, counts, squares = sampling.spread_shifted(block, weights)
+        expected = np.diff(sampling.windows).prod((1, 2))
+        holes = (expected - counts) * (weights > 0)
+        if holes.sum() <= MOST_HOLES * (expected @ (weights > 0)):
+            stencil, rows = _shifted_stencil(sampling, weights)
+            if holes.any():
+                missing = _zero_at_holes(block, sampling, np.flatnonzero(holes))
+                _, lost, _ = _fuse_each_pixel(missing, sampling, weights * (holes > 0))
+                stencil, rows = stencil[rows] - lost, np.arange(len(rows))
+            return Fused(
+                tile, data, stencil, rows, float(weights[weights > 0] @ squares[weights > 0])
+            )
+    data, stencil, energy = _fuse_each_pixel(block, sampling, weights)
+    return Fused(tile, data, np.ascontiguousarray(stencil), np.arange(len(data)), energy)
+
+
+def _fuse_each_pixel(
+    block: np.ndarray, sampling: Sampling, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    rows, cols = sampling.tile.fine_shape
+    data, ties = np.zeros((rows, cols), np.float32), np.zeros((rows, cols, 32), np.float32)
+    weights = weights.astype(np.float32)
+    energy = splines.fuse_warped(block, sampling.maps, sampling.bounds, weights, data, ties)
+    return data, ties.reshape(rows, cols, 4, 8)[..., :7].transpose(0, 2, 3, 1), energy
+
+
+def _zero_at_holes(block: np.ndarray, sampling: Sampling, frames: np.ndarray) -> np.ndarray:
+    missing = np.full_like(block, np.nan)
+    for k in frames:
+        window, _ = sampling.in_frame(k)
+        missing[k][window][~np.isfinite(block[k][window])] = 0
+    return missing
+
+
+def _shifted_stencil(sampling: Sampling, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's SᵀS is a band along the rows times a band along the columns."""
+    down, across = (
+        np.zeros((len(weights), 7, size), np.float32) for size in sampling.tile.fine_shape
+    )
+    for axis, band in enumerate((down, across)):
+        windows = np.ascontiguousarray(sampling.windows[:, axis])
+        _fill_band(*sampling.axis_taps(axis), windows, sampling.tile.scale[axis], band)
+    down = down[:, 3:] * weights[:, None, None]
+    period, count = sampling.tile.scale[0], down.shape[2]
+    is_new = np.r_[[True] * period, (down[..., period:] != down[..., :-period]).any((0, 1))]
+    latest = np.where(is_new, np.cumsum(is_new) - 1, 0).reshape(-1, period)
+    rows = np.maximum.accumulate(latest).reshape(count)
+    factors = np.ascontiguousarray(down[..., is_new].transpose(2, 1, 0)).reshape(-1, len(weights))
+    stencil = np.zeros((len(factors), across[0].size), np.float32)
+    _combine(factors, across.reshape(len(weights), -1), stencil)
+    return stencil.reshape(-1, 4, *across.shape[1:]), rows
+
+
+@kernel()
+def _fill_band(
+    first: np.ndarray, taps: np.ndarray, windows: np.ndarray, step: int, band: np.ndarray
+) -> None:
+    for k in range(len(band)):
+        for a in range(4):
+            for b in range(4):
+                tie = taps[k, a] * taps[k, b]
+                for pixel in range(windows[k, 0], windows[k, 1]):
+                    band[k, 3 + b - a, first[k] + step * pixel + a] += tie
+
+
+@kernel()
+def _combine(factors: np.ndarray, bands: np.ndarray, out: np.ndarray) -> None:
+    """`out += factors @ bands`, without BLAS, whose threads would fight with the tiles'."""
+    for row in range(len(out)):
+        for k in range(len(bands)):
+            factor = factors[row, k]
+            if factor != 0:
+                for n in range(out.shape[1]):
+                    out[row, n] += factor * bands[k, n]
+
+
+@kernel()
+def _apply_stencil(stencil: np.ndarray, rows: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    # A tile's margin keeps all samples off its rim, so the ties that would leave it are zero.
+    height, width = x.shape
+    padded = np.zeros(width + 6, np.float32)
+    inner = padded[3:]
+    for r in range(height):
+        source = x[r]
+        for c in range(width):
+            inner[c] = source[c]
+        for dr in range(min(4, r + 1)):
+            ties, target = stencil[rows[r - dr], dr], out[r - dr]
+            for c in range(width):
+                total = target[c]
+                for dc in range(7):
+                    total += ties[dc, c] * padded[c + dc]
+                target[c] = total
+        # The mirror image of the stored ties: from this row to the three below.
+        for dr in range(1, min(4, height - r)):
+            ties, target = stencil[rows[r], dr], out[r + dr]
+            for c in range(width - 6):
+                total = target[c + 3]
+                for dc in range(7):
+                    total += ties[6 - dc, c + dc] * source[c + dc]
+                target[c + 3] = total
+            for edge in range(6):
+                c = edge if edge < 3 else width - 6 + edge
+                for other in range(max(0, c - 3), min(width, c + 4)):
+                    target[c] += ties[3 + c - other, other] * source[other]

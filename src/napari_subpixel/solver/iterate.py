@@ -1,0 +1,115 @@
+"""Minimising the quadratic MAP cost `Σ |y - S(h * x)|²_W + penalty(x)` over a tile's spectrum."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..camera.optics import Blur
+from ..stack.threads import kernel
+from .fusion import Fused
+
+
+@dataclass(frozen=True, eq=False)
+class Penalty:
+    """`Σ stationary·x² + xᵀ local(x) - 2 xᵀ pull + constant`, for a spectrum x.
+
+    `typical` is the part of `local` that is the same everywhere, for the preconditioner.
+    """
+
+    stationary: np.ndarray
+    local: Callable[[np.ndarray], np.ndarray] | None = None
+    typical: np.ndarray | float = 0.0
+    pull: np.ndarray | float = 0.0
+    constant: float = 0.0
+
+
+def minimise(
+    fused: Fused,
+    blur: Blur,
+    penalty: Penalty,
+    start: np.ndarray,
+    *,
+    iterations: int,
+    tolerance: float,
+    descent: bool = False,
+) -> tuple[np.ndarray, list[float]]:
+    """The minimising spectrum, and the cost after each iteration.
+
+    Conjugate gradients, preconditioned by `1 / (density·|H|² + prior)`. With `descent` it is
+    steepest descent with the exact step (Wu and Hung eq. 9 to 12, He and Kondi eq. 10 to 12).
+    It stops once an iteration lowers the cost by less than `tolerance`.
+    """
+
+    def hessian(spectrum: np.ndarray) -> np.ndarray:
+        product = blur.adjoint(fused.apply(blur.apply(spectrum)))
+        _add_product(product.ravel(), penalty.stationary.ravel(), spectrum.ravel())
+        if penalty.local:
+            product += penalty.local(spectrum)
+        return product
+
+    target = blur.adjoint(fused.data.copy()) + penalty.pull
+    x = start.copy()
+    downhill = target - hessian(x)
+    cost = fused.energy + penalty.constant - dot(x, target) - dot(x, downhill)
+    if descent:
+        inverse = np.ones_like(x)
+    else:
+        stiffness = np.float32(fused.density) * blur.power + penalty.stationary + penalty.typical
+        inverse = 1 / (stiffness + np.float32(1e-9 * fused.density))
+    direction = inverse * downhill
+    slope, costs = dot(direction, downhill), []
+    flat = x.ravel(), downhill.ravel(), direction.ravel(), inverse.ravel()
+    for _ in range(iterations):
+        curved = hessian(direction)
+        curvature = dot(direction, curved)
+        if not (slope > 0 and curvature > 0):
+            break
+        step = slope / curvature
+        cost -= step * slope
+        costs.append(cost)
+        drop, memory = step * slope, 0.0 if descent else 1 / slope
+        slope = _advance(*flat, curved.ravel(), np.float32(step), memory)
+        if drop < tolerance:
+            break
+    return x, costs or [cost]
+
+
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    return _dot(a.ravel(), b.ravel())
+
+
+@kernel()
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for n in range(len(a)):
+        total += np.float64(a[n]) * b[n]
+    return total
+
+
+@kernel()
+def _add_product(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
+    for n in range(len(out)):
+        out[n] += a[n] * b[n]
+
+
+@kernel()
+def _advance(
+    x: np.ndarray,
+    downhill: np.ndarray,
+    direction: np.ndarray,
+    inverse: np.ndarray,
+    curved: np.ndarray,
+    step: np.float32,
+    memory: float,
+) -> float:
+    """Take the step and turn to the next direction; returns the slope along that."""
+    slope = 0.0
+    for n in range(len(x)):
+        x[n] += step * direction[n]
+        downhill[n] -= step * curved[n]
+        slope += np.float64(inverse[n] * downhill[n]) * downhill[n]
+    kept = np.float32(slope * memory)
+    for n in range(len(x)):
+        direction[n] = inverse[n] * downhill[n] + kept * direction[n]
+    return slope

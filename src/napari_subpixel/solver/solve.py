@@ -1,0 +1,106 @@
+"""Solving one tile: a first estimate, then the prior's rounds of reweighting."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..camera.optics import Blur, Optics, to_image, to_spectrum
+from .fusion import Fused
+from .iterate import Penalty, minimise
+from .priors import Prior
+
+# An iteration that lowers the cost by less than this many noise variances per camera pixel
+# changes the image by far less than its noise.
+TOLERANCE = 2e-3
+MOST_ITERATIONS = 40
+DESCENT_PATIENCE = 10  # Steepest descent takes many more, and smaller, steps.
+FLOOR_ROUNDS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A tile's image as a spectrum, with the costs that led to it in units of the noise variance."""
+
+    fused: Fused
+    blur: Blur
+    penalty: Penalty
+    spectrum: np.ndarray
+    costs: list[float]
+
+    def spline(self) -> np.ndarray:
+        """What the frames would see, ready for `Sampling.sampler`."""
+        return self.blur.apply(self.spectrum)
+
+
+@dataclass(frozen=True)
+class Solver:
+    """Everything about the MAP problem but the frames. No value may be below `floor`, if given."""
+
+    optics: Optics
+    prior: Prior
+    descent: bool = False
+    floor: float | None = None
+    tolerance: float = TOLERANCE
+
+    def first(
+        self, fused: Fused, start: np.ndarray | None = None, blur: Blur | None = None
+    ) -> Estimate:
+        """The estimate under the prior's first penalty, which is final for a Gaussian prior."""
+        blur = blur or Blur(self.optics, fused.tile)
+        start = fused.interpolated if start is None else start
+        return self._improved(Estimate(fused, blur, self.prior.first(fused, blur), start, []))
+
+    def finish(self, estimate: Estimate) -> Estimate:
+        first, rounds = estimate.penalty, self.prior.rounds
+        if rounds:
+            estimate = replace(estimate, costs=[])  # Those were of another cost function.
+        for _ in range(rounds if self.floor is None else max(rounds, FLOOR_ROUNDS)):
+            penalty = self.prior.reweighted(estimate.fused, estimate.blur, first, estimate.spectrum)
+            if self.floor is not None:
+                penalty = _with_floor(penalty, estimate, self.floor)
+            estimate = self._improved(replace(estimate, penalty=penalty))
+        return estimate
+
+    def resume(self, estimate: Estimate, fused: Fused) -> Estimate:
+        """Go on from a finished estimate, after the frames have moved a little."""
+        first = self.prior.first(fused, estimate.blur)
+        penalty = self.prior.reweighted(fused, estimate.blur, first, estimate.spectrum)
+        return self._improved(Estimate(fused, estimate.blur, penalty, estimate.spectrum, []))
+
+    def solve(self, fused: Fused) -> Estimate:
+        return self.finish(self.first(fused))
+
+    def _improved(self, estimate: Estimate) -> Estimate:
+        variance, patience = self.prior.evidence.variance, DESCENT_PATIENCE if self.descent else 1
+        rows, cols = estimate.fused.tile.shape
+        spectrum, costs = minimise(
+            estimate.fused,
+            estimate.blur,
+            estimate.penalty,
+            estimate.spectrum,
+            iterations=MOST_ITERATIONS * patience,
+            tolerance=self.tolerance * variance * rows * cols / patience**2,
+            descent=self.descent,
+        )
+        costs = estimate.costs + [cost / (2 * variance) for cost in costs]
+        return replace(estimate, spectrum=spectrum, costs=costs)
+
+
+def _with_floor(penalty: Penalty, estimate: Estimate, floor: float) -> Penalty:
+    """Add a pull towards the floor on the pixels that the estimate has below it."""
+    below = to_image(estimate.spectrum.copy()) < floor
+    if not below.any():
+        return penalty
+    stiffness = np.float32(estimate.fused.density) * below
+
+    def local(x: np.ndarray) -> np.ndarray:
+        held = to_spectrum(stiffness * to_image(x.copy()))
+        return held + penalty.local(x) if penalty.local else held
+
+    return Penalty(
+        penalty.stationary,
+        local,
+        penalty.typical + np.float32(0.1) * stiffness.mean(),
+        penalty.pull + to_spectrum(stiffness * np.float32(floor)),
+        penalty.constant + floor**2 * float(stiffness.sum()),
+    )
