@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib import import_module
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +41,7 @@ class Run:
     registration: "Registration"
     resampled: Any = None
     result: "Result | None" = None
+    option_layers: dict[str, Source] = field(default_factory=dict)  # Such as the dark frame's.
 
     @property
     def products(self) -> dict[str, Any]:
@@ -96,13 +98,20 @@ class Request:
     def resolve(self, report: Report) -> tuple[Stack, dict[str, Any]]:
         """The frames and options as the engine takes them."""
         report(Progress("Starting", total=0))
-        stack = self._calibrated_for_optics(self.stack())
+        stack = self._calibrated(self.stack())
         load_engine()
         options = {
             name: self._resolved(name, value, stack)
             for name, value in self.options.items()
             if name != "axes"
         }
+        if isinstance(file := options.get("registration"), ShiftsFile):
+            shifts = sp.read_shifts(file.path, unit=file.unit, pixel_size=stack.pixel_size)
+            unaided = {name: options[name] for name in options.keys() - {"registration", "refine"}}
+            options["registration"], notes = sp.orient_shifts(
+                shifts, stack, progress=report, **unaided
+            )
+            stack = replace(stack, notes=(*stack.notes, *notes))
         return stack, options
 
     def register(self, report: Report) -> Run:
@@ -136,7 +145,8 @@ class Request:
     ) -> Run:
         """The second half of `reconstruct`, for a caller who needs what `resolve` gives."""
         result = sp.reconstruct(stack, progress=report, lazy=lazy, **options)
-        return Run(self.source, result.stack, options, result.registration, result=result)
+        layers = {name: one for name, one in self.options.items() if isinstance(one, Source)}
+        return Run(self.source, result.stack, options, result.registration, None, result, layers)
 
     def _resolved(self, name: str, value: Any, stack: Stack) -> Any:
         if isinstance(value, Outline):
@@ -144,16 +154,15 @@ class Request:
         if isinstance(value, Source):
             mask = name == "mask"
             return mask_over(value, self.source, stack) if mask else np.array(value.arrays[0])
-        if isinstance(value, ShiftsFile):
-            pixel_size = self.options.get("pixel_size") or stack.pixel_size
-            return sp.read_shifts(value.path, unit=value.unit, pixel_size=pixel_size)
         return value
 
-    def _calibrated_for_optics(self, stack: Stack) -> Stack:
+    def _calibrated(self, stack: Stack) -> Stack:
         """A scale without a unit is a pixel size only where an objective needs one."""
+        if isinstance(size := self.options.get("pixel_size"), Real) and float(size) > 0:
+            return replace(stack, spacing=stack.spacing | {"Y": float(size), "X": float(size)})
         psfs = np.array(self.options.get("psf"), object).ravel()
         needed = any(isinstance(psf, Airy) and psf.pixel_size is None for psf in psfs)
-        if not needed or stack.pixel_size or self.options.get("pixel_size"):
+        if not needed or stack.pixel_size:
             return stack
         axes = self.source.layer_axes(stack)
         steps = {axis: abs(float(self.source.placement.scale[axes.index(axis)])) for axis in "YX"}

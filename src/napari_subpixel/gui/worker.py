@@ -114,10 +114,15 @@ def wait_for(work: Callable[[Report], T]) -> T:
         future = pool.submit(work, report)
         try:
             while not wait([future], timeout=0.01).done:
-                QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+                let_viewer_draw()
         finally:
             abandoned = True
     return future.result()
+
+
+def let_viewer_draw() -> None:
+    """Break up work that has to be on the viewer's thread. Clicks and keys go on waiting."""
+    QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
 
 
 class _Relay(QObject):

@@ -54,7 +54,7 @@ def _align_points(run: Run, layer: Points) -> Job:
     further = placement.to_world(layer.data)[:, : max(layer.ndim - len(axes), 0)]
 
     def job() -> Callable[[], Layer]:
-        columns = [axes.index(axis) for axis in "TYX"]
+        columns = [axes.index(axis) for axis in "PTYX"[-run.registration.transforms.ndim :]]
         indices[:, columns] = run.registration.apply_to_points(indices[:, columns])
         moved = placement.to_indices(np.hstack([further, run.source.placement.to_world(indices)]))
         placed = np.isfinite(moved).all(axis=1)

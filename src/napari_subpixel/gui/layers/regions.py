@@ -80,12 +80,12 @@ def mask_over(mask: Source, source: Source, stack: Stack) -> np.ndarray:
 
 
 def plane_at(point: tuple[float, ...], source: Source, stack: Stack) -> dict[str, int]:
-    """The index that the sliders at `point` choose along each axis other than T, Y and X."""
+    """The index that the sliders at `point` choose along each axis other than Y and X."""
     indices = source.placement.to_indices(np.array([point]))[0]
     return {
         axis: int(np.clip(round(index), 0, stack.sizes[axis] - 1))
         for axis, index in zip(source.layer_axes(stack), indices, strict=True)
-        if axis not in "TYX"
+        if axis not in "YX"
     }
 
 

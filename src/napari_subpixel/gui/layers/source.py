@@ -7,6 +7,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from napari.components import ViewerModel
 from napari.layers import Image, Layer
 
 import napari_subpixel as sp
@@ -68,6 +69,12 @@ class Source:
         """Whether napari shows the last axis as colours."""
         return len(self.axes) > self.placement.ndim
 
+    def names_in(self, viewer: ViewerModel) -> list[str]:
+        """What the layers are called now; their old names if they are gone."""
+        images = [layer for layer in viewer.layers if isinstance(layer, Image)]
+        now = {id(full_resolution(layer)): layer.name for layer in images}
+        return [now.get(id(one), name) for one, name in zip(self.arrays, self.names, strict=True)]
+
     def layer_axes(self, stack: Stack) -> str:
         """The letters of the stack that are axes of the viewer."""
         return stack.axes[self.split :][: self.placement.ndim]
@@ -104,7 +111,9 @@ class Source:
         return replace(stack, spacing=stack.spacing | steps_known)
 
     def stack(self, axes: str | None = None) -> Stack:
-        """The frames, with all axes named. `axes` are those of one layer."""
+        """The frames, with all axes named. `axes` are those of one layer, or of the whole stack."""
+        if axes and self.split and len(axes) > len(self.axes):
+            axes = axes.removeprefix("C")
         stack = self.measured(as_stack(self.calibrated(), axes))
         if not self.split:
             return stack

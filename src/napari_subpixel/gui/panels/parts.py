@@ -90,4 +90,4 @@ def ask_where(parent: QWidget, name: str, formats: dict[str, str]) -> tuple[Path
         return None
     update_save_history(chosen)
     endings = [suffix.removeprefix(".ome") for suffix in formats.values()]
-    return with_suffix(chosen, (filters.get(picked, endings[0]), *endings))
+    return with_suffix(chosen, (filters.get(picked) or next(iter(formats.values())), *endings))

@@ -18,7 +18,7 @@ from .parts import Text, ask_where, button
 class Planner(QWidget):
     """The useful scale, the number of frames and the stage offsets for a microscope."""
 
-    def __init__(self) -> None:
+    def __init__(self, viewer: object = None) -> None:
         super().__init__()
         self.plan: Any = None
         optics = remembered()

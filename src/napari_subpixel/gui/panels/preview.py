@@ -9,7 +9,6 @@ import numpy as np
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QCheckBox, QVBoxLayout, QWidget
 
-from ...camera.psf import Airy
 from ...stack.errors import InputError
 from ...stack.progress import Report
 from ..forms.help import tooltip
@@ -117,14 +116,16 @@ def _pictures(
 ) -> list[Picture]:
     """The plane that the sliders choose, with all its colours and all channels that are layers."""
     assert run.result is not None
-    frames = run.frames
+    frames, plane = run.frames, dict(plane)
+    frame = plane.pop("T")
+    if run.result.windows:
+        plane["T"] = int(np.argmin(np.abs(np.mean(run.result.windows, axis=1) - 0.5 - frame)))
     together = [axis for axis in frames.axes if axis not in "TYX" and axis not in plane]
     solved = []
     for indices in product(*(range(frames.sizes[axis]) for axis in together)):
         place = plane | dict(zip(together, indices, strict=True))
         psf = options.get("psf")
         psf = psf[place.get("C", 0)] if isinstance(psf, list) else psf
-        psf = psf.calibrated(frames.pixel_size) if isinstance(psf, Airy) else psf
         solved.append(run.result.preview(region, place, strength=options["strength"], psf=psf))
     sizes = {axis: frames.sizes[axis] for axis in together}
     sizes |= dict(zip("YX", solved[0].shape, strict=True))

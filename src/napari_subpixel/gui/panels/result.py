@@ -33,6 +33,7 @@ class ResultPanel(QWidget):
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
+        self._viewer = viewer
         self._run: Run | None = None
         self.headline, self.resolution = Text(bold=True), Text(bold=True)
         self.reason, self.notes, self.message = Text(), Text(), Text()
@@ -117,8 +118,23 @@ class ResultPanel(QWidget):
             QApplication.clipboard().setText(script)
             return "Copied. Paste it into napari's console."
 
-        if run := self._run:
-            self._export("Writing the script…", lambda report: script_of(run), copy)
+        if (run := self._run) is None or (result := run.result) is None:
+            return
+        names = run.source.names_in(self._viewer)
+        # A mask is written out, since it packs well and its layer may be painted on further.
+        expressions = {
+            option: f"viewer.layers[{layer.names_in(self._viewer)[0]!r}]"
+            for option, layer in run.option_layers.items()
+            if option != "mask"
+        }
+
+        def write(report: Report) -> str:
+            from ...pipeline.script import as_script
+
+            layers = names if run.source.split else names[0]
+            return as_script(result, layer_name=layers, expressions=expressions)
+
+        self._export("Writing the script…", write, copy)
 
     def _export(
         self, doing: str, work: Callable[[Report], Any], done: Callable[[Any], str]
@@ -134,9 +150,3 @@ class ResultPanel(QWidget):
     def _not_exported(self, error: Exception) -> None:
         self._exporting("", over=True)
         self.message.complain(error)
-
-
-def script_of(run: Run) -> str:
-    """Python that repeats the run on the same layers."""
-    assert run.result is not None
-    return run.result.script(layer_name=run.source.names[0])

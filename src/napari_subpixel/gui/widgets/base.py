@@ -26,7 +26,7 @@ from ..panels.opener import Opener
 from ..panels.parts import Text, button, scrolling
 from ..panels.plots import PlotPanel
 from ..runs import Request, Run
-from ..worker import Worker
+from ..worker import Worker, let_viewer_draw
 
 NO_STACK = "Open a stack of frames, or try File > Open Sample > Subpixel."
 
@@ -40,9 +40,8 @@ class RunWidget(Container):
     CHARTS: ClassVar = MOTION_CHARTS
     HAS_SCALE: ClassVar = True
 
-    def __init__(self, napari_viewer: ViewerModel) -> None:
-        # napari may hand over a proxy, whose layers would not be identical with the real ones.
-        self.viewer = viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+    def __init__(self, viewer: ViewerModel) -> None:
+        self.viewer = viewer
         self.last_run: Run | None = None
         self._chosen: Layer | None = None
         self._running_on: list[Image] = []
@@ -59,6 +58,7 @@ class RunWidget(Container):
         self.frames, self.plots = FramePanel(), PlotPanel(viewer, self.CHARTS)
         self._lay_out()
         self.build()
+        let_viewer_draw()
         self._connect()
         self.show_run(None)
         self._show_running(False)

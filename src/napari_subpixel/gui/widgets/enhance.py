@@ -50,10 +50,10 @@ class EnhanceWidget(RunWidget):
     MAKES = ("result",)
     CHARTS: ClassVar = CHARTS
 
-    def __init__(self, napari_viewer: ViewerModel) -> None:
+    def __init__(self, viewer: ViewerModel) -> None:
         self._solving: tuple[Source, Stack, dict[str, Any]] | None = None
         self._settings_as_run = False
-        super().__init__(napari_viewer)
+        super().__init__(viewer)
 
     def build(self) -> None:
         self.estimate = Estimate(self.viewer)

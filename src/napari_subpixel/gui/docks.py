@@ -1,0 +1,58 @@
+"""The widgets as the manifest names them.
+
+napari imports a widget on its own thread, and ours need most of a second for dask and SciPy. So
+these classes import nothing, and calling one gives the real widget, imported in a worker.
+"""
+
+from pkgutil import resolve_name
+from typing import Any, ClassVar
+
+from napari.settings import get_plugin_settings
+from qtpy.QtWidgets import QWidget
+
+from .worker import wait_for
+
+
+class _Dock(QWidget):
+    WIDGET: ClassVar[str]
+
+    def __new__(cls, napari_viewer: Any) -> Any:
+        def load(report: object) -> Any:
+            get_plugin_settings()  # The first call reads every plugin's manifest.
+            return resolve_name(f"{__package__}.{cls.WIDGET}")
+
+        # napari may hand over a proxy, whose layers would not be identical with the real ones.
+        return wait_for(load)(getattr(napari_viewer, "__wrapped__", napari_viewer))
+
+    def __init__(self, napari_viewer: Any) -> None:
+        """Never called. Its signature tells napari to pass the viewer."""
+
+
+class Enhance(_Dock):
+    """The one-button widget."""
+
+    WIDGET = "widgets.enhance:EnhanceWidget"
+
+
+class Register(_Dock):
+    """The first step."""
+
+    WIDGET = "widgets.steps:RegisterWidget"
+
+
+class Resample(_Dock):
+    """The second step."""
+
+    WIDGET = "widgets.steps:ResampleWidget"
+
+
+class Reconstruct(_Dock):
+    """The third step."""
+
+    WIDGET = "widgets.steps:ReconstructWidget"
+
+
+class Plan(_Dock):
+    """The planner, on its own."""
+
+    WIDGET = "panels.planner:Planner"
