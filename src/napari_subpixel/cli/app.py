@@ -1,5 +1,6 @@
 """The commands, and what becomes of their errors."""
 
+import logging
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -25,6 +26,7 @@ for place, command in enumerate((run, check, register, resample, plan, demo)):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    logging.getLogger().addHandler(logging.NullHandler())  # Readers log tracebacks, then go on.
     try:
         return app(sys.argv[1:] if arguments is None else arguments) or 0
     except (InputError, OSError, MemoryError) as error:

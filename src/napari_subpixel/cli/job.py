@@ -157,7 +157,7 @@ def process(job: Job, client: Any = None) -> list[str]:
     record["notes"] = [*notes, *record["notes"]]
     save = partial(write_image, overwrite=job.overwrite, inputs=inputs, client=client)
     save(job.output, replace(image, record=record), dtype=job.request.dtype)
-    extras = _save_extras(job, result, save, inputs)
+    extras = _save_extras(job, result, image, save, inputs)
     return [
         *record["notes"],
         str(result.verdict),
@@ -176,7 +176,7 @@ def _result_bytes(stack: Stack, options: dict[str, Any]) -> float:
 
 
 def _save_extras(
-    job: Job, result: "Result", save: Callable[..., Path], inputs: list[Path]
+    job: Job, result: "Result", image: Stack, save: Callable[..., Path], inputs: list[Path]
 ) -> list[Path]:
     written = []
     for name in job.request.extras:
@@ -187,7 +187,9 @@ def _save_extras(
             result.report(job.beside(name), overwrite=job.overwrite)
             written.append(job.beside(name))
         else:
-            written += [save(job.beside(part), view) for part, view in view_stacks(result, name)]
+            written += [
+                save(job.beside(part), view) for part, view in view_stacks(result, image, name)
+            ]
     return written
 
 

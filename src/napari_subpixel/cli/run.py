@@ -19,7 +19,7 @@ Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 def run(
     *inputs: Path,
     output: Output,
-    flags: Flags = None,
+    flags: Flags | None = None,
     dtype: Literal["float32", "uint8", "uint16", "uint32", "int16"] = "float32",
     format: Literal["tiff", "zarr"] = "tiff",
     table: Switch = False,

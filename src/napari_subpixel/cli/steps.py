@@ -16,7 +16,7 @@ ResampleFlags: Any = flag_class(
 )
 
 
-def check(*inputs: Path, flags: CheckFlags = None) -> None:
+def check(*inputs: Path, flags: CheckFlags | None = None) -> None:
     """Say quickly whether a stack can gain resolution, without reconstructing it.
 
     Parameters
@@ -34,7 +34,7 @@ def check(*inputs: Path, flags: CheckFlags = None) -> None:
 
 
 def register(
-    *inputs: Path, output: Output, flags: RegisterFlags = None, overwrite: Switch = False
+    *inputs: Path, output: Output, flags: RegisterFlags | None = None, overwrite: Switch = False
 ) -> None:
     """Measure how the frames move.
 
@@ -68,7 +68,7 @@ def register(
 
 
 def resample(
-    *inputs: Path, output: Output, flags: ResampleFlags = None, overwrite: Switch = False
+    *inputs: Path, output: Output, flags: ResampleFlags | None = None, overwrite: Switch = False
 ) -> None:
     """Bring the frames to uniform sub-pixel shifts, as in Wu and Hung's method.
 
@@ -132,13 +132,10 @@ def _read(inputs: tuple[Path, ...], typed: dict[str, Any]) -> Any:
 
 def _resolved(stack: Any, typed: dict[str, Any]) -> Any:
     """The stack with its frame axis settled, and the pixel size that was typed."""
-    from dataclasses import replace
-
     from ..stack.axes import as_stack
+    from .views import with_pixel_size
 
-    frames = as_stack(stack, typed.get("axes"))
-    size = dict.fromkeys("YX", typed["pixel_size"]) if "pixel_size" in typed else {}
-    return replace(frames, spacing=frames.spacing | size)
+    return with_pixel_size(as_stack(stack, typed.get("axes")), typed.get("pixel_size"))
 
 
 def _check_output(

@@ -15,9 +15,9 @@ _OF_IMAGE = ("coverage", "moving", "misfit")
 VIEWS = (*_OF_FRAMES, *_OF_IMAGE, "control", "uniform", "levels")
 
 
-def view_stacks(result: "Result", name: str) -> Iterator[tuple[str, Stack]]:
+def view_stacks(result: "Result", image: Stack, name: str) -> Iterator[tuple[str, Stack]]:
     """The name and the stack of a view; for "levels", of each level."""
-    frames, image = result.stack, result.as_stack()
+    frames = with_pixel_size(result.stack, result.options.pixel_size)
     if name == "uniform":
         yield name, uniform_stack(frames, result.uniform)
     elif name == "levels":
@@ -48,6 +48,12 @@ def uniform_stack(frames: Stack, resampled: Any) -> Stack:
 def derived(frames: Stack, data: Any, **facts: Any) -> Stack:
     """Other pixels with the axes and calibration of `frames`, and a record of `facts`."""
     return replace(frames, data=data, source=None, record=record_head(frames) | plain(facts))
+
+
+def with_pixel_size(frames: Stack, pixel_size: float | None) -> Stack:
+    """The stack with the pixel size that was typed, if one was."""
+    typed = dict.fromkeys("YX", pixel_size) if pixel_size else {}
+    return replace(frames, spacing=frames.spacing | typed)
 
 
 def _without_time(frames: Stack) -> dict[str, float]:

@@ -1,7 +1,10 @@
 """The microscope makers' own formats, through bioio's readers."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ..stack.axes import check_plane
 from ..stack.errors import InputError
@@ -13,6 +16,38 @@ from .series import choose_series
 from .units import spacing_from
 
 _LETTERS = {"M": "P"} | {letter: letter for letter in "TCZSYX"}
+
+
+@dataclass(frozen=True, eq=False)
+class VendorArray:
+    """A reader's dask array, read as NumPy. A cut in the file shows only when it is reached."""
+
+    lazy: Any
+    path: Path
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.lazy.shape
+
+    @property
+    def ndim(self) -> int:
+        return self.lazy.ndim
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.lazy.dtype
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        return self.lazy.chunksize
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        part = self.lazy[key]
+        with reading(self.path):
+            return np.asarray(part.compute(scheduler="synchronous"))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[...], dtype=dtype)
 
 
 def read_vendor(path: Path, series: int | None = None) -> Stack:
@@ -30,7 +65,7 @@ def read_vendor(path: Path, series: int | None = None) -> Stack:
             f"The last plane of {path} cannot be read ({error}). The file is cut off, or its "
             "planes are not stored as YX. Copy it again, or export it as OME-TIFF."
         ) from error
-    return stack
+    return replace(stack, data=VendorArray(stack.data, path))
 
 
 def _scene(reader: Any, scene: str) -> Stack:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..stack.errors import InputError
-from .register import register
+from .reconstruct import register
 
 GOOD_FIT = 1.0  # Camera pixels: a stage is rarely further than this from where it says it is.
 CLEARLY_BETTER = 0.5
