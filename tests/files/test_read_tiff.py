@@ -1,6 +1,8 @@
 """TIFFs as microscopes and Fiji write them, whole and damaged."""
 
+import json
 import pickle
+import struct
 
 import numpy as np
 import pytest
@@ -151,14 +153,17 @@ def ome_image(frames, planes=""):
     )
 
 
-def test_a_set_of_ome_files_opens_from_any_and_must_be_complete(tmp_path):
+@pytest.mark.parametrize("head", ["0.ome.tif", "set.companion.ome"])
+def test_a_set_of_ome_files_opens_from_any_and_must_be_complete(tmp_path, head):
     planes = "".join(
         f'<TiffData FirstT="{t}" IFD="0" PlaneCount="1">'
         f'<UUID FileName="{t}.ome.tif">urn:uuid:{t}</UUID></TiffData>'
         for t in range(5)
     )
+    (tmp_path / head).write_text(ome_image(5, planes).replace("urn:uuid:0", "urn:uuid:9", 1))
     for t, frame in enumerate(PIXELS[:, 0]):
-        text = ome_xml('<BinaryOnly MetadataFile="0.ome.tif"/>') if t else ome_image(5, planes)
+        pointer = ome_xml(f'<BinaryOnly MetadataFile="{head}"/>')
+        text = ome_image(5, planes) if head == f"{t}.ome.tif" else pointer
         tifffile.imwrite(tmp_path / f"{t}.ome.tif", frame, description=text, metadata=None)
     for path in (tmp_path, tmp_path / "0.ome.tif", tmp_path / "3.ome.tif"):
         np.testing.assert_array_equal(sp.read(path), PIXELS[:, 0])
@@ -181,3 +186,29 @@ def test_a_file_that_changes_under_a_stack_is_noticed(tmp_path):
     with pytest.raises(sp.InputError, match="has changed"):
         stack[4]
     assert len(sp.read(tmp_path / "a.tif")) == 2
+
+
+def test_a_stopped_ndtiff_acquisition_gives_its_finished_time_points(tmp_path):
+    """NDTiff is a TIFF with a mark after its header, and an index of the planes beside it."""
+    path, planes = tmp_path / "run_NDTiffStack.tif", PIXELS.reshape(10, 37, 41)[:9]
+    tags = [(51123, "s", 0, json.dumps({"PixelSizeUm": 0.5}), False)]
+    summary = b"{}"
+    mark = struct.pack("<5I", 483729, 3, 3, 2355492, len(summary)) + summary
+    with tifffile.TiffWriter(path) as tiff:
+        tiff.filehandle.write(mark)
+        places = [
+            tiff.write(plane, metadata=None, extratags=tags, returnoffset=True) for plane in planes
+        ]
+    with (tmp_path / "NDTiff.index").open("wb") as index:
+        for number, (offset, _) in enumerate(places):
+            axes = json.dumps({"time": number // 2, "channel": ["DAPI", "GFP"][number % 2]})
+            for text in (axes.encode(), path.name.encode()):
+                index.write(struct.pack("<I", len(text)) + text)
+            index.write(struct.pack("<8I", offset, 41, 37, 1, 0, 0, 0, 0))
+    stack = sp.read(tmp_path)
+    assert (stack.axes, stack.pixel_size, stack.channel_names) == ("TCYX", 0.5, ("DAPI", "GFP"))
+    assert stack.notes == ("The acquisition stopped after 4 of 5 time points.",)
+    np.testing.assert_array_equal(stack, PIXELS[:4])
+    (tmp_path / "NDTiff.index").unlink()
+    with pytest.raises(sp.InputError, match=r"NDTiff\.index"):
+        sp.read(tmp_path)

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from cyclopts import App, Parameter
@@ -20,7 +20,8 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
     result_action="return_value",
 )
-for place, command in enumerate((run, check, register, resample, plan, demo)):
+COMMANDS: list[Callable[..., int | None]] = [run, check, register, resample, plan, demo]
+for place, command in enumerate(COMMANDS):
     app.command(command, sort_key=place)
 
 

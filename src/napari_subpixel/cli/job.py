@@ -52,7 +52,7 @@ class Request:
         if unknown := [name for name in names if name not in VIEWS]:
             raise InputError(f"There is no view {unknown[0]!r}. Choose from {', '.join(VIEWS)}.")
         extras = (*["frames"] * table, *["report"] * report, *names)
-        request = cls(flags, repeat and str(absolute(repeat)), dtype, extras)
+        request = cls(flags, str(absolute(repeat)) if repeat else None, dtype, extras)
         request.options()
         return request
 

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -138,15 +138,16 @@ def _read_numbered(files: Sequence[Path], series: int | None) -> Stack:
         raise InputError(f"{len(files):,} files are past the limit of {MAX_FRAMES:,}. Use fewer.")
     numbering = number(files)
     files = numbering.files
+    opened: Iterable[Stack] = (_read_file(file, series) for file in files)
     if all(file.suffix.lower() in PICTURE_SUFFIXES for file in files):
         from .picture import read_pictures
 
-        stacks = read_pictures(files)
-    else:
-        stacks = [_read_file(file, series) for file in files]
-    first = stacks[0]
-    # Only names that say "time" make z-stacks the frames of one stack, not separate specimens.
-    for file, stack in zip(files, stacks, strict=True):
+        opened = read_pictures(files)
+    stacks: list[Stack] = []
+    for file, stack in zip(files, opened, strict=True):
+        stacks.append(stack)
+        first = stacks[0]
+        # Only names that say "time" make z-stacks the frames of one stack, not separate specimens.
         if not (is_one_frame(stack) or (numbering.is_timed and set(stack.axes) <= set("ZCYXS"))):
             raise InputError(
                 f"{file} is a stack itself ({describe(stack.shape)}), not one frame. Open one file "

@@ -103,7 +103,7 @@ def _scan_open(tiff: tifffile.TiffFile, ome: ElementTree.Element, path: Path) ->
         raise damaged(path, "it has no pages")
     _check_declared_size(pixels)
     everything = [series for series in tiff.series if not series.keyframe.is_reduced] or tiff.series
-    if everything[0].kind == "generic":
+    if everything[0].kind in ("generic", "uniform"):
         if pixels:
             raise damaged(path, "its pages do not fit its OME description")
         if tiff.is_ndtiff:

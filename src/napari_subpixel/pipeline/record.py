@@ -159,8 +159,8 @@ def _encode_array(array: Any) -> dict[str, Any]:
 
 def _checksum(stack: Stack) -> str:
     digest = hashlib.sha256()
-    for part in stack if stack.ndim > 2 else [stack]:
-        digest.update(np.ascontiguousarray(part))
+    for index in np.ndindex(stack.shape[:-2]):
+        digest.update(np.asarray(stack[index]).tobytes())
     return digest.hexdigest()
 
 

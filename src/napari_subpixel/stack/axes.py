@@ -243,7 +243,10 @@ def _example(axes: str, frame_axis: int) -> str:
 
 
 def _list(axes: str, shape: Sequence[int]) -> str:
-    return ", ".join(f"{size} {AXIS_NAMES[axis]}" for axis, size in zip(axes, shape, strict=True))
+    return ", ".join(
+        f"{size} {AXIS_NAMES[axis].removesuffix('s' * (size == 1))}"
+        for axis, size in zip(axes, shape, strict=True)
+    )
 
 
 def _one_frame() -> InputError:
