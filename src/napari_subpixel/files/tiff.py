@@ -106,7 +106,7 @@ def _scan_open(tiff: tifffile.TiffFile, ome: ElementTree.Element, path: Path) ->
     if everything[0].kind in ("generic", "uniform"):
         if pixels:
             raise damaged(path, "its pages do not fit its OME description")
-        if tiff.is_ndtiff:
+        if (tiff.micromanager_metadata or {}).get("MajorVersion", 0) >= 2:
             raise InputError(f"{path} needs the file NDTiff.index beside it, to tell its axes.")
         everything = everything[:1]
 
