@@ -133,8 +133,11 @@ def _detect(photons: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _drift(frames: int, rng: np.random.Generator) -> np.ndarray:
-    """A slow drift with jitter, which starts at zero and stays inside the margin."""
-    path = np.linspace((0, 0), (1.5, -2), frames) + rng.uniform(-0.5, 0.5, (frames, 2))
+    """A slow drift from zero, with a jitter that spreads the frames over the pixel."""
+    path = np.linspace((0, 0), (1.5, -2), frames)
+    # Multiples of these two irrational steps fill the unit square evenly.
+    phases = np.outer(np.arange(frames), (0.7549, 0.5698)) + rng.normal(0, 0.03, (frames, 2))
+    path += (phases - path + 0.5) % 1 - 0.5
     return path - path[0]
 
 

@@ -39,14 +39,14 @@ def as_layers(stack: Stack, name: str, **suggested: Any) -> list["FullLayerData"
     """A layer for each channel, with the stack's axes and pixel size."""
     channels = stack.sizes.get("C", 1)
     if not 1 < channels <= MOST_CHANNEL_LAYERS or "S" in stack.axes:
-        return [_layer(stack, suggested, name=name)]
+        return [_layer(stack, {"suggested": suggested}, name=name)]
     names = stack.channel_names or [f"channel {index}" for index in range(channels)]
     before = (slice(None),) * stack.axes.index("C")
     data, axes = as_dask(stack.data), stack.axes.replace("C", "")
     return [
         _layer(
             replace(stack, data=data[(*before, index)], axes=axes, channel_names=(channel,)),
-            suggested,
+            {"channel_of": stack},
             name=f"{name} {channel}",
             colormap=colour,
             blending="additive",
@@ -55,7 +55,7 @@ def as_layers(stack: Stack, name: str, **suggested: Any) -> list["FullLayerData"
     ]
 
 
-def _layer(stack: Stack, suggested: dict[str, Any], **look: Any) -> "FullLayerData":
+def _layer(stack: Stack, origin: dict[str, Any], **look: Any) -> "FullLayerData":
     rgb = stack.axes.endswith("S") and stack.shape[-1] in (3, 4)
     if "S" in stack.axes and not rgb:  # napari shows the last two axes, so they must be Y and X.
         data = np.moveaxis(as_dask(stack.data), stack.axes.index("S"), -3)
@@ -63,11 +63,15 @@ def _layer(stack: Stack, suggested: dict[str, Any], **look: Any) -> "FullLayerDa
     axes = stack.axes[:-1] if rgb else stack.axes
     # The frame slider counts frames, as the frame table does; the interval stays in the origin.
     steps = [stack.spacing.get(axis) if axis in "ZYX" else None for axis in axes]
+    first_pixel = (stack.record or {}).get("origin", {})  # A saved result lies over its frames.
     keywords = {
+        "translate": [
+            (step or 0) * first_pixel.get(axis, 0) for axis, step in zip(axes, steps, strict=True)
+        ],
         "rgb": rgb,
         "scale": [step or 1 for step in steps],
         "units": ["micrometer" if step else "pixel" for step in steps],
         "axis_labels": [LABELS.get(axis, str(i - len(axes))) for i, axis in enumerate(axes)],
-        "metadata": {KEY: Origin(stack.data, stack, suggested=suggested)},
+        "metadata": {KEY: Origin(stack.data, stack, **origin)},
     }
     return stack.data, keywords | look, "image"

@@ -127,10 +127,9 @@ class Request:
         """Bring the frames to uniform sub-pixel positions, after registering them if need be."""
         options = dict(self.options)
         scale, fill_null = options.pop("scale"), options.pop("fill_null", True)
-        if self.frames is None:
-            run = replace(self, options=options).register(report)
-        else:
-            run = Run(self.source, self.frames, options, options["registration"])
+        if self.frames is not None:  # The motion is known, but frames may have been struck out.
+            options["refine"] = False
+        run = replace(self, options=options).register(report)
         report(Progress("Resampling", total=0))
         resampled = sp.resample(run.frames, run.registration, scale, fill_null=fill_null)
         onward = {"scale": scale, "fill_null": fill_null, "method": "multilevel", "refine": False}

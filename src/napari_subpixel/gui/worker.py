@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from qtpy.QtCore import QCoreApplication, QEventLoop, QObject, Qt, Signal
 
-from ..stack.progress import Progress, Report
+from ..stack.progress import Progress, Report, reporting
 
 T = TypeVar("T")
 
@@ -90,7 +90,7 @@ class Worker:
                 relay.called.emit(partial(deliver, progressed, progress, False))
 
         try:
-            with self._turn, _viewer_first():
+            with self._turn, _viewer_first(), reporting(report):
                 check()
                 try:
                     ending = partial(deliver, done, work(report), True)

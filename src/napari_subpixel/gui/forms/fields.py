@@ -12,7 +12,7 @@ from napari.layers import Image, Labels, Layer, Shapes
 
 from ...pipeline.options import Options
 from ...stack.limits import MAX_FRAMES
-from ..layers.origin import origin_of
+from ..layers.origin import made_by_a_run
 from .inputs import Menu, Multiplier, OptionalCount, frames_in, layer_menu, line, number
 
 VISIBLE = "visible"
@@ -60,8 +60,7 @@ def _number(label: str, placeholder: str, **more: Any) -> Field:
 
 def _layer(label: str, *types: type[Layer]) -> Field:
     def fits(layer: Layer) -> bool:
-        origin = origin_of(layer)
-        return isinstance(layer, types) and not (origin and origin.kind)
+        return isinstance(layer, types) and not made_by_a_run(layer)
 
     return Field(label, lambda viewer: layer_menu(viewer, fits, ("None", False)), _chosen)
 

@@ -1,6 +1,6 @@
 """The options of a run, in sections that fold."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from magicgui.widgets import CheckBox, Container, Select
@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from ...stack.stack import Stack
 from ..layers.catalogue import DEFAULT_KINDS, KINDS
-from ..layers.origin import origin_of
+from ..layers.origin import made_by_a_run, origin_of
 from ..layers.regions import Outline
 from ..layers.source import Source, full_resolution
 from ..runs import ShiftsFile
@@ -25,8 +25,8 @@ from .section import Section
 class Form:
     """The fields named in `sections`, as one Qt widget, and the options that they stand for.
 
-    Beside the names in `FIELDS`, a section may hold "optics", "frame_axis", "channels" and
-    "layers". The section with an empty title does not fold.
+    Every form has "frame_axis", "axes" and "channels". Beside these and the names in `FIELDS`, it
+    may have "optics" and "layers". The section with an empty title does not fold.
     """
 
     changed = Signal(str)
@@ -35,6 +35,9 @@ class Form:
         self._viewer = viewer
         self._layer: Image | None = None
         self._known: Stack | None = None
+        self._offered: set[Hashable] = set()
+        self._names = sections
+        self._untouched: dict[str, Any] = {}
         self.widgets: dict[str, Any] = {}
         self.sections: dict[str, Section] = {}
         self.native = QWidget()
@@ -79,12 +82,13 @@ class Form:
 
     def stack_layers(self) -> list[Image]:
         """The chosen layer and the channels that run with it, in the viewer's order."""
-        chosen = [self._layer, *(self["channels"].value if "channels" in self.widgets else ())]
+        chosen = [self._layer, *self["channels"].value]
         return [layer for layer in self._viewer.layers if layer in chosen]
 
     def choose(self, layer: Image | None, suggested: dict[str, Any]) -> None:
         """Turn to another stack, and forget the settings that were about the last one's frames."""
-        self._layer, self._known = layer, None
+        self._layer, self._known, self._offered = layer, None, set()
+        self["channels"].value = []
         self.reset_choices()
         about_frames = {"axes": "", "exclude": "", "pixel_size": "", "frame_axis": -1}
         about_frames |= {"reference": -1, "registration_channel": -1}
@@ -95,10 +99,6 @@ class Form:
                 self[name].value = value
         for name in {"method", "fill_null", "refine"} & set(suggested) & set(self.widgets):
             self[name].value = suggested[name]
-        if "channels" in self.widgets and layer is not None:
-            path = layer.source.path
-            siblings = [one for one in self["channels"].choices if one.source.path == path]
-            self["channels"].value = siblings if path and _is_a_channel(layer) else []
         if "optics" in self.widgets and "psf" in suggested:
             self["optics"].suggest(suggested["psf"])
         elif "optics" in self.widgets:
@@ -119,10 +119,24 @@ class Form:
             self["optics"].set_channels(self._channels())
         self._show_what_applies()
 
+    def point_at(self, error: Exception) -> None:
+        """Unfold the sections with the fields that an error names as its way out."""
+        for title, section in self.sections.items():
+            if any(f"`{name}`" in str(error) for name in self._names[title]):
+                section.heading.setChecked(True)
+
     def reset_choices(self) -> None:
         """Follow the viewer's layers."""
         for container in self._containers:
             container.reset_choices()
+        # The channels of one file run together, until the user says otherwise.
+        channels, whole = self["channels"], _split_from(self._layer)
+        new = [layer for layer in channels.choices if layer.unique_id not in self._offered]
+        self._offered |= {layer.unique_id for layer in new}
+        if siblings := [
+            layer for layer in new if whole is not None and _split_from(layer) is whole
+        ]:
+            channels.value = [*channels.value, *siblings]
         self._show_what_applies()
 
     def _section(self, title: str, names: Sequence[str]) -> QWidget:
@@ -165,6 +179,9 @@ class Form:
         field = FIELDS[name]
         widget = field.make(self._viewer)
         widget.name, widget.label = name, widget.label or field.label
+        if isinstance(widget, CheckBox):
+            widget.text = field.label
+        self._untouched[name] = widget.value
         widget.tooltip = tooltip(field.tooltip) if field.tooltip else option_tooltip(name)
         return widget
 
@@ -184,7 +201,7 @@ class Form:
             if isinstance(layer, Image)
             and layer is not self._layer
             and full_resolution(layer).shape == full_resolution(self._layer).shape
-            and not getattr(origin_of(layer), "kind", "")
+            and not made_by_a_run(layer)
         ]
 
     def _layer_axes(self) -> str:
@@ -204,6 +221,8 @@ class Form:
         self.changed.emit(name)
 
     def _applies(self, name: str) -> bool:
+        if name in ("frame_axis", "axes", "channels") and made_by_a_run(self._layer):
+            return False  # An earlier step has settled them.
         if name == "registration_channel":
             return self._channels() > 1
         if name == "channels":
@@ -213,10 +232,21 @@ class Form:
     def _show_what_applies(self) -> None:
         for name, widget in self.widgets.items():
             widget.enabled = self._applies(name)
-        if "Optics" in self.sections:
-            self.sections["Optics"].set_title(f"Optics: {self['optics'].summary()}")
+        for title, section in self.sections.items():
+            in_force = ", ".join(filter(None, map(self._in_force, self._names[title])))
+            section.set_title(f"{title}: {in_force}" if in_force else title)
+
+    def _in_force(self, name: str) -> str:
+        """A word for the heading, so that no setting acts unseen from a folded section."""
+        widget = self[name]
+        if name == "optics":
+            return widget.summary()
+        if name == "channels":
+            return "channels together" if widget.value else ""
+        changed = name in FIELDS and widget.enabled and widget.value != self._untouched[name]
+        return widget.label.lower() if changed else ""
 
 
-def _is_a_channel(layer: Image) -> bool:
+def _split_from(layer: Image | None) -> Stack | None:
     origin = origin_of(layer)
-    return bool(origin and origin.stack.channel_names)
+    return origin.channel_of if origin else None

@@ -11,7 +11,7 @@ from napari.settings import get_plugin_settings
 
 from ...camera.psf import Airy, MeasuredPSF
 from ...stack.errors import InputError
-from ..layers.origin import origin_of
+from ..layers.origin import made_by_a_run
 from .help import option_tooltip, tooltip
 from .inputs import Menu, layer_menu
 
@@ -166,4 +166,4 @@ class Optics(Container):
 
 def _could_be_a_psf(layer: Layer) -> bool:
     flat = isinstance(layer, Image) and not layer.multiscale and len(layer.data.shape) == 2
-    return flat and max(layer.data.shape) <= 1024 and not getattr(origin_of(layer), "run", None)
+    return flat and max(layer.data.shape) <= 1024 and not made_by_a_run(layer)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from qtpy.QtWidgets import QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 
 class Section(QWidget):
@@ -13,6 +13,7 @@ class Section(QWidget):
         self.heading = QPushButton()
         self.heading.setCheckable(True)
         self.heading.setStyleSheet("QPushButton {text-align: left;}")
+        self.heading.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.heading.toggled.connect(lambda: self.set_title(self._title))
         self._body = QWidget()
         inside, layout = QVBoxLayout(self._body), QVBoxLayout(self)

@@ -77,7 +77,12 @@ def _colours(colormap: Any, low: float, high: float) -> dict[str, Any]:
 def _result(run: Run) -> list[View]:
     result = _finished(run)
     title = " by ".join(f"{scale}x" for scale in result.scale[: len(set(result.scale))])
-    return _on_image(run, title, result.image, True, corrected_look(run.options, result.image))
+    look = corrected_look(run.options, result.image)
+    # A sharper image has higher peaks, which the contrast slider must be able to reach.
+    ends = [np.nanmin(result.image), np.nanmax(result.image)]
+    ends += [limit for one in run.source.looks for limit in one["contrast_limits"]]
+    look["contrast_limits_range"] = (float(min(ends)), float(max(ends)))
+    return _on_image(run, title, result.image, True, look)
 
 
 def _control(run: Run) -> list[View]:

@@ -29,6 +29,8 @@ class Origin:
         Which of the run's layers it is, such as "result" or "registered".
     suggested : dict
         Options that suit a sample.
+    channel_of : Stack or None
+        The stack that was split into this layer and others.
     """
 
     shown: Any
@@ -36,11 +38,18 @@ class Origin:
     run: "Run | None" = None
     kind: str = ""
     suggested: dict[str, Any] = field(default_factory=dict)
+    channel_of: Stack | None = None
 
 
 def origin_of(layer: Layer | None) -> Origin | None:
     """The layer's origin, if it still shows what the plugin put there."""
     return None if layer is None else origin_in(layer.metadata, layer.data)
+
+
+def made_by_a_run(layer: Layer | None) -> str:
+    """Which of a run's layers this is, or "" for any other layer."""
+    origin = origin_of(layer)
+    return origin.kind if origin else ""
 
 
 def origin_in(metadata: dict[str, Any], data: Any) -> Origin | None:

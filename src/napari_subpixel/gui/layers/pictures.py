@@ -69,7 +69,8 @@ class Picture:
 
     def layer(self, visible: bool = True) -> Image:
         """A new layer. Lazy data is computed when it is looked at, in a worker."""
-        data = self._data()
+        data, look = self._data(), dict(self.look)
+        reach = look.pop("contrast_limits_range", None)
         layer = Image(
             data,
             name=self.name,
@@ -78,8 +79,10 @@ class Picture:
             visible=visible,
             cache=False,
             **vars(self.placement),
-            **self.look,
+            **look,
         )
+        if reach is not None:
+            layer.contrast_limits_range = reach
         self._adopt(layer)
         return layer
 

@@ -72,14 +72,14 @@ def coverage(run: Run) -> Chart:
 def convergence(run: Run) -> Chart:
     """The costs, each as a share of its first value."""
     costs = _result(run).convergence
-    named = {"motion and image, by round": costs.joint, "image, by iteration": costs.image}
+    named = {"with motion": costs.joint, "final solve": costs.image}
     series = [
         Series(name, 1 + np.arange(len(cost)), _remaining(np.asarray(cost, float)))
         for name, cost in named.items()
         if len(cost)
     ]
     caption = "A curve that has gone flat has converged."
-    return Chart(caption, "Step", "Share of the fall in cost still to come", series)
+    return Chart(caption, "Step", "Cost, from first (1) to least (0)", series)
 
 
 def _remaining(cost: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The table of frames, in which frames can be struck out."""
 
 from collections.abc import Iterable
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,13 @@ from qtpy.QtWidgets import QAbstractItemView, QTableView, QVBoxLayout, QWidget
 
 import napari_subpixel as sp
 
+from ..forms.inputs import frames_text
 from ..runs import Run
 from .parts import Text, ask_where, button
 
 Role = Qt.ItemDataRole
+
+MOST_REASONS = 3  # Above the table, which has them all.
 
 COLUMNS = {  # Heading and tooltip, in the order shown.
     "frame": ("Frame", "Counted from 0. Untick a frame to leave it out of the next run."),
@@ -116,9 +120,7 @@ class FramePanel(QWidget):
         self.model.table, self.model.names = table, [name for name in COLUMNS if name in table]
         self.model.endResetModel()
         self.view.resizeColumnsToContents()
-        rows = self.model.rowCount()
-        used = rows - sum(map(bool, table.get("left_out", ())))
-        self.summary.say(f"{used} of {rows} frames were used. Untick any to leave out, and Run.")
+        self.summary.say(_summary(table) if table else "")
 
     def show_struck(self, frames: Iterable[int]) -> None:
         """Untick these frames."""
@@ -138,6 +140,15 @@ class FramePanel(QWidget):
                 self.summary.say(f"Saved {path.name}.")
             except (sp.InputError, OSError) as error:
                 self.summary.complain(error)
+
+
+def _summary(table: dict[str, Any]) -> str:
+    reasons = np.asarray(table["left_out"])
+    lines = [f"{np.sum(reasons == '')} of {len(reasons)} frames were used."]
+    for reason in np.unique(reasons[reasons != ""])[:MOST_REASONS]:
+        frames = frames_text(table["frame"][reasons == reason].tolist())
+        lines.append(f"Left out {shorten(frames, 60)}: {reason}")
+    return "\n".join([*lines, "Untick a frame and Run to leave it out."])
 
 
 def place_of(table: dict[str, Any], row: int) -> dict[str, int]:

@@ -66,7 +66,9 @@ class PlotPanel(QWidget):
             self.plot = pg.PlotWidget(enableMenu=False)
             self.plot.setMinimumHeight(160)
             self.plot.setMaximumHeight(360)
-            self.plot.addLegend(offset=(-4, 4))
+            self.plot.hideButtons()
+            legend = self.plot.plotItem.legend = pg.LegendItem(colCount=2, frame=False)
+            self.plot.plotItem.layout.addItem(legend, 4, 0, 1, 3)  # Below, where it hides no point.
             self._layout.insertWidget(1, self.plot, stretch=100)
         theme = get_theme(self._viewer.theme)
         ink = theme.text.as_hex()

@@ -16,7 +16,7 @@ from ..forms.form import Form
 from ..forms.help import option_tooltip, tooltip
 from ..forms.inputs import frames_in, frames_text, layer_menu
 from ..layers.catalogue import pictures
-from ..layers.origin import origin_of
+from ..layers.origin import made_by_a_run, origin_of
 from ..layers.pictures import Picture
 from ..layers.queue import LayerQueue, add, layers_of
 from ..layers.regions import go_to
@@ -122,6 +122,12 @@ class RunWidget(Container):
         for panel in (self.frames, self.plots):
             panel.show_run(run)
             self.tabs.setTabEnabled(self.tabs.indexOf(panel), run is not None)
+        self._show_struck()
+
+    def closed(self) -> None:
+        """The widget has been taken out of its dock."""
+        self.cancel("")
+        self.show_run(None)
 
     def inspected(self, stack: Stack) -> None:
         """The chosen layer's axes and calibration have been found."""
@@ -132,9 +138,8 @@ class RunWidget(Container):
         """A field has changed; `name` is "layer" for another stack."""
         if name in ("layer", "axes", "channels"):
             self._inspect()
-        if name in ("layer", "exclude") and "exclude" in self.form.widgets:
-            with suppress(InputError):  # Half typed; Run will say what is wrong with it.
-                self.frames.show_struck(frames_in(self.form["exclude"].value))
+        if name in ("layer", "exclude"):
+            self._show_struck()
 
     def reset_choices(self, *_: Any) -> None:
         """Follow the viewer's layers."""
@@ -183,19 +188,20 @@ class RunWidget(Container):
         self.layer.changed.connect(self._layer_changed)
         self.scale.changed.connect(lambda: self.settings_changed("scale"))
         self.form.changed.connect(self.settings_changed)
+        self.native_parent_changed.connect(lambda: self.native.parent() or self.closed())
         self.opener.opened.connect(self._turn_to)
         self.frames.struck.connect(self._strike)
         for panel in (self.frames, self.plots):
             panel.chosen.connect(self._go_to)
 
     def _can_run(self, layer: Layer) -> bool:
-        kind = getattr(origin_of(layer), "kind", "")
+        kind = made_by_a_run(layer)
         return isinstance(layer, Image) and (kind in self.TAKES if kind else True)
 
     def _start_on_selection(self) -> None:
         stacks = [layer for layer in self.layer.choices if layer.ndim > 2]
         active = self.viewer.layers.selection.active
-        steps = [layer for layer in stacks if getattr(origin_of(layer), "kind", "")]
+        steps = [layer for layer in stacks if made_by_a_run(layer)]
         if stacks:
             self._turn_to(active if active in (steps or stacks) else (steps or stacks)[-1])
         self._layer_changed(anyway=True)
@@ -243,16 +249,35 @@ class RunWidget(Container):
         if not (layers := self.form.stack_layers()):
             self.outlook.say(NO_STACK)
             return
-        axes = self.form["axes"].value or None if "axes" in self.form.widgets else None
+        axes = self.form["axes"].value or None
         request = Request.of(self.viewer, layers, {"axes": axes})
         self.inspector.start(lambda report: request.stack(), self.inspected)
 
     def _not_a_stack(self, error: Exception) -> None:
         self.form.describe(None)
+        self.form.point_at(error)
         self.outlook.complain(error)
 
     def _strike(self, frames: list[int]) -> None:
-        self.form["exclude"].value = frames_text(frames)
+        """Frames are struck from the stack of the table, which may not be the chosen one."""
+        if self.last_run and not self._is_chosen(self.last_run):
+            name = self.last_run.source.names_in(self.viewer)[0]
+            self._turn_to(next((one for one in self.layer.choices if one.name == name), None))
+        if self.last_run and self._is_chosen(self.last_run):
+            self.form["exclude"].value = frames_text(frames)
+
+    def _is_chosen(self, run: Run) -> bool:
+        layers = self.form.stack_layers()
+        return (
+            bool(layers)
+            and Request.of(self.viewer, layers, {}).source.arrays[0] is run.source.arrays[0]
+        )
+
+    def _show_struck(self) -> None:
+        if run := self.last_run:
+            with suppress(InputError):  # Half typed; Run will say what is wrong with it.
+                typed = self.form["exclude"].value
+                self.frames.show_struck(frames_in(typed) if self._is_chosen(run) else ())
 
     def _go_to(self, place: dict[str, int]) -> None:
         if run := self.last_run:
@@ -270,4 +295,5 @@ class RunWidget(Container):
 
     def _failed(self, error: Exception) -> None:
         self.cancel("")
+        self.form.point_at(error)
         self.status.complain(error)

@@ -39,7 +39,7 @@ class EnhanceWidget(RunWidget):
     """From a stack of frames to a finer image, with the evidence of what was gained."""
 
     SECTIONS: ClassVar[dict[str, Sequence[str]]] = {
-        "Smoothing and region": ("strength", "region"),
+        "Image": ("strength", "region"),
         "Optics": ("optics", "pixel_size"),
         "Dimensions": (*AXES, "column_scale", "window", "window_step"),
         "Motion": (*MOTION, "refine"),
@@ -108,6 +108,12 @@ class EnhanceWidget(RunWidget):
         self.tabs.setTabEnabled(self.tabs.indexOf(self.result_tab), run is not None)
         if run is None:
             self.tabs.setCurrentWidget(self.settings)
+
+    def closed(self) -> None:
+        super().closed()
+        self.preview.box.setChecked(False)
+        self.forecast_due.stop()
+        self.forecaster.cancel()
 
     def inspected(self, stack: Stack) -> None:
         super().inspected(stack)

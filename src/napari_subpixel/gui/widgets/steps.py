@@ -11,7 +11,7 @@ from ...stack.progress import Report
 from ..forms.help import tooltip
 from ..forms.inputs import layer_menu
 from ..layers.aligned import align
-from ..layers.origin import origin_of
+from ..layers.origin import made_by_a_run
 from ..panels.parts import button
 from ..runs import STEP_KINDS, Request, Run
 from ..worker import Worker
@@ -88,4 +88,4 @@ class ReconstructWidget(EnhanceWidget):
 
 
 def _can_be_aligned(layer: Layer) -> bool:
-    return isinstance(layer, Image | Labels | Points) and not getattr(origin_of(layer), "kind", "")
+    return isinstance(layer, Image | Labels | Points) and not made_by_a_run(layer)
