@@ -15,3 +15,6 @@ from .pipeline.reconstruct import register as register
 from .pipeline.result import Result as Result
 from .registration.registration import Registration as Registration
 from .stack.progress import Progress as Progress
+from .pipeline.uniform import resample as resample
+from .pipeline.uniform import Resampled as Resampled
+from .multilevel.levels import Level as Level

@@ -1,0 +1,69 @@
+"""All levels at once, where each of them is a filter.
+
+A whole group samples every pixel of its level once, so A is the identity. Under a Gaussian prior
+the solver's preconditioner is then the exact inverse, and conjugate gradients end after one step.
+That step is a product in the mosaic's spectrum, for all groups together, and so is the next
+level's. One transform of the mosaic then serves every level.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from ..camera.tile import Scale, Tile
+from ..solver.iterate import dot
+from ..solver.priors import Gaussian, Mean
+from ..stack.threads import kernel
+from .steps import Step
+from .strength import Response
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    """For each frequency of a tile: the gain of all levels, and what it adds to the last's cost."""
+
+    scale: Scale
+    gain: np.ndarray
+    cost: np.ndarray
+
+    @classmethod
+    def of(cls, steps: list[Step], priors: list[Mean | Gaussian], tile: Tile) -> "Cascade":
+        """The terms of the spectrum that `tile` has, which may be on a coarser grid."""
+        scale, frequencies = steps[-1].scale, tile.frequencies()
+        averaged = (
+            np.cos(np.pi * f / size * (size % 2 == 0)).astype(np.float32)
+            for f, size in zip(frequencies, scale, strict=True)
+        )
+        gain = 1 / np.outer(*averaged)  # `_centred` has blurred by this much.
+        for step, prior in zip(steps, priors, strict=True):
+            response = Response.of(step, prior, *frequencies)
+            weight = np.array(prior.strength * prior.weight, np.float32)
+            before, own = gain, response.gain(weight)
+            gain = before * own
+        cost = (1 - response.transfer * own) ** 2
+        cost += weight * response.stiffness * (own - response.mean) ** 2
+        return cls(scale, gain, cost * before**2 / np.float32(2 * prior.evidence.variance))
+
+    def solve(self, mosaic: np.ndarray) -> tuple[np.ndarray, float]:
+        """The last level's spectrum, and its cost."""
+        rows, cols = self.gain.shape
+        spectrum = fft.dct(_centred(mosaic, *self.scale), axis=1, norm="ortho", overwrite_x=True)
+        spectrum = fft.dct(spectrum[:, :cols], axis=0, norm="ortho")[:rows]
+        return spectrum * self.gain, dot(spectrum * self.cost, spectrum)
+
+
+@kernel()
+def _centred(mosaic: np.ndarray, down: int, across: int) -> np.ndarray:
+    """The mosaic at the fine pixels' centres, which at an even scale lie between its own."""
+    rows, cols = mosaic.shape
+    centred, line = np.empty_like(mosaic), np.empty(cols + across // 2, np.float32)
+    inner, beside = line[across // 2 :], line[1 - across % 2 :]
+    for r in range(rows):
+        above, below = mosaic[max(r - down // 2, 0)], mosaic[max(r - (down - 1) // 2, 0)]
+        for c in range(cols):
+            inner[c] = above[c] + below[c]
+        line[: across // 2] = inner[0]
+        for c in range(cols):
+            centred[r, c] = np.float32(0.25) * (line[c] + beside[c])
+    return centred

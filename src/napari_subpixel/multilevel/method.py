@@ -1,0 +1,60 @@
+"""Wu and Hung's method for one tile: resample, fill the null frames, and solve level by level."""
+
+import threading
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ..camera.optics import Optics
+from ..camera.sampling import Sampling
+from ..camera.tile import Region, Scale
+from ..estimation.image import Imager, Solved
+from ..estimation.outliers import clean
+from ..estimation.probes import probe_scale
+from ..solver.priors import Wiener
+from ..solver.solve import Solver
+from ..solver.tiles import tile_for
+from .fill import fill_and_extend
+from .plan import Plan
+from .resample import reach_of, to_mosaic
+
+_plans: WeakKeyDictionary[Imager, dict[bool, Plan]] = WeakKeyDictionary()
+_planning = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Multilevel:
+    """A `Method`. Without `fill_null` it is Zhang's."""
+
+    fill_null: bool = True
+
+    def __call__(self, imager: Imager, core: Region) -> Solved:
+        model, optics = imager.model, imager.solver.optics
+        tile = tile_for(core, imager.scale, optics.width)
+        # Outliers show against a coarse estimate as well, as they do in the calibration.
+        judge = Solver(
+            Optics(fill_factor=optics.fill_factor), Wiener(replace(model.evidence, frames=0))
+        )
+        cleaned = clean(model, replace(tile, scale=probe_scale(optics, imager.scale)), judge)
+        mosaic = self.mosaic(cleaned.kept(), cleaned.sampling, model.weights, imager.scale)
+        spectrum, costs = self.plan(imager).solve(mosaic, tile)
+        packed = None if cleaned.outliers is None else np.packbits(cleaned.outliers, -1)
+        return Solved(replace(tile, scale=imager.grid), spectrum, costs, packed, cleaned.moving)
+
+    def mosaic(
+        self, block: np.ndarray, sampling: Sampling, weights: np.ndarray, scale: Scale
+    ) -> np.ndarray:
+        """The uniform frames of a tile, interleaved."""
+        mosaic = to_mosaic(block, sampling, weights, scale, reach_of(self.fill_null))
+        if self.fill_null:
+            fill_and_extend(mosaic)
+        return mosaic
+
+    def plan(self, imager: Imager) -> Plan:
+        """Made by the first tile that needs it, and kept for as long as the imager is."""
+        with _planning:
+            plans = _plans.setdefault(imager, {})
+            if self.fill_null not in plans:
+                plans[self.fill_null] = Plan.of(imager, self.fill_null)
+            return plans[self.fill_null]
