@@ -93,7 +93,7 @@ def resample(
         found = register(stack, **only(options, (*REGISTERING, "refine")), **known)
         uniform = resample(frames, found, options.get("scale", 2), **only(options, ["fill_null"]))
         write_image(output, uniform_stack(frames, uniform), overwrite=overwrite, inputs=protected)
-    nulls = f"{sum(uniform.is_null)} of the {len(uniform.is_null)} uniform frames are null."
+    nulls = f"{uniform.is_null.sum()} of the {uniform.is_null.size} uniform frames are null."
     say([*frames.notes, *notes, nulls, f"Wrote {output.absolute()}"])
 
 
