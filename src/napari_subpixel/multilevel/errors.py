@@ -12,6 +12,7 @@ from scipy import fft
 
 from ..camera.optics import Optics
 from ..camera.tile import Region, Scale
+from ..registration.motion import kind_of
 from ..solver.priors import Evidence
 from .fill import NEIGHBOURS, WEIGHTS
 from .resample import Links
@@ -21,26 +22,37 @@ STEPS = 16  # frequencies for each cycle per camera pixel
 SOURCES = np.arange(-STEPS, STEPS) / STEPS
 
 
-def local_shifts(transforms: np.ndarray, region: Region, count: int) -> np.ndarray:
-    """(places, T, 2) the frames' shifts at `count` places of the region, or at one if all agree."""
-    linear, shift = transforms[:, :2, :2], transforms[:, :2, 2]
-    placed = np.isfinite(shift[:, 0])
-    if np.allclose(linear[placed], np.eye(2), rtol=0, atol=1e-9):
+def local_shifts(
+    transforms: np.ndarray, frame_shape: tuple[int, int], region: Region, count: int
+) -> np.ndarray:
+    """(places, T, 2) the frames' shifts at `count` places, or at one if it stands for all.
+
+    NaN where a frame does not see the place.
+    """
+    placed = np.isfinite(transforms).all((1, 2))
+    linear = np.where(placed[:, None, None], transforms[:, :2, :2], np.eye(2))
+    shift = transforms[:, :2, 2]
+    if kind_of(transforms) == "translation" and np.all(4 * abs(shift[placed]) < frame_shape):
         return shift[None]
     # A lattice of the golden ratio, which does not beat with the phases of a turned frame.
     n = np.arange(count) + 0.5
     shares = np.c_[n / count, n * (np.sqrt(5) - 1) / 2 % 1]
     places = np.floor(region[::2] + shares * np.subtract(region[1::2], region[::2]))[:, None]
-    inverse = np.linalg.inv(np.where(placed[:, None, None], linear, np.eye(2)))
-    pixels = np.rint(np.einsum("kij,pkj->pki", inverse, places - shift))
-    return np.einsum("kij,pkj->pki", linear, pixels) + shift - places
+    pixels = np.rint(np.einsum("kij,pkj->pki", np.linalg.inv(linear), places - shift))
+    seen = np.all((pixels >= 0) & (pixels < frame_shape), -1, keepdims=True)
+    return np.where(seen, np.einsum("kij,pkj->pki", linear, pixels) + shift - places, np.nan)
 
 
 def null_positions(
-    transforms: np.ndarray, weights: np.ndarray, region: Region, scale: Scale, reach: float
+    transforms: np.ndarray,
+    weights: np.ndarray,
+    frame_shape: tuple[int, int],
+    region: Region,
+    scale: Scale,
+    reach: float,
 ) -> np.ndarray:
-    """(scale²,) the uniform frames that no frame reaches; if frames turn, at most of their pixels."""
-    places = local_shifts(transforms, region, 55)
+    """(scale²,) the uniform frames that no frame reaches, in more than half of the region."""
+    places = local_shifts(transforms, frame_shape, region, 55)
     return np.mean([Links.of(at, weights, scale, reach).is_null for at in places], axis=0) > 0.5
 
 
@@ -50,7 +62,7 @@ class Errors:
 
     Attributes
     ----------
-    power : of what cannot be undone, at the frequencies `arange(n) / STEPS`, in a `Spectrum`'s units
+    power : of what cannot be undone, in a `Spectrum`'s units, at frequencies `arange(n) / STEPS`
     blur : (2,) variance along rows and columns, in camera pixels squared
     offset : (2,) the mosaic shows the scene this many camera pixels further on
     """

@@ -8,16 +8,17 @@ import numpy as np
 
 from ..camera.optics import Optics
 from ..camera.sampling import Sampling
-from ..camera.tile import Region, Scale
+from ..camera.tile import Region, Scale, Tile
 from ..estimation.image import Imager, Solved
 from ..estimation.outliers import clean
 from ..estimation.probes import probe_scale
 from ..solver.priors import Wiener
 from ..solver.solve import Solver
-from ..solver.tiles import tile_for
 from .fill import fill_and_extend
 from .plan import Plan
 from .resample import reach_of, to_mosaic
+
+OVERLAP = 5  # camera pixels; the least, as the first level rings about this far from a rim
 
 _plans: WeakKeyDictionary[Imager, dict[bool, Plan]] = WeakKeyDictionary()
 _planning = threading.Lock()
@@ -31,16 +32,18 @@ class Multilevel:
 
     def __call__(self, imager: Imager, core: Region) -> Solved:
         model, optics = imager.model, imager.solver.optics
-        tile = tile_for(core, imager.scale, optics.width)
+        least = Tile.around(core, imager.scale, OVERLAP, optics.width)
+        tile = max(least, imager.solver.tile(core, imager.scale), key=lambda tile: tile.shape)
         # Outliers show against a coarse estimate as well, as they do in the calibration.
         judge = Solver(
             Optics(fill_factor=optics.fill_factor), Wiener(replace(model.evidence, frames=0))
         )
         cleaned = clean(model, replace(tile, scale=probe_scale(optics, imager.scale)), judge)
         mosaic = self.mosaic(cleaned.kept(), cleaned.sampling, model.weights, imager.scale)
-        spectrum, costs = self.plan(imager).solve(mosaic, tile)
+        plan = self.plan(imager)
+        spectrum, costs = plan.solve(mosaic, tile)
         packed = None if cleaned.outliers is None else np.packbits(cleaned.outliers, -1)
-        return Solved(replace(tile, scale=imager.grid), spectrum, costs, packed, cleaned.moving)
+        return Solved(replace(tile, scale=plan.grid), spectrum, costs, packed, cleaned.moving)
 
     def mosaic(
         self, block: np.ndarray, sampling: Sampling, weights: np.ndarray, scale: Scale

@@ -1,11 +1,14 @@
 """What all tiles of a plane share: the levels, and the solver of each."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from ..camera.optics import to_image, to_spectrum
 from ..camera.tile import Scale, Tile
 from ..estimation.image import Imager
 from ..solver.priors import Gaussian, Mean
@@ -17,7 +20,7 @@ from .resample import Links, reach_of
 from .steps import Step, level_scales
 from .strength import level_priors
 
-PLACES = 8  # at which turned frames' phases are looked at
+PLACES = 8  # at which the phases of frames that turn or drift far are looked at
 LEAST_OFFSET = 0.02  # camera pixels; a smaller shift of the whole mosaic is left as it is
 
 
@@ -42,8 +45,9 @@ class Plan:
     def of(cls, imager: Imager, fill_null: bool) -> "Plan":
         model, solver, scale = imager.model, imager.solver, imager.scale
         rows, cols = model.plane.shape
-        places = local_shifts(model.transforms, (0, rows, 0, cols), PLACES)
+        places = local_shifts(model.transforms, (rows, cols), (0, rows, 0, cols), PLACES)
         links = [Links.of(at, model.weights, scale, reach_of(fill_null)) for at in places]
+        links = [here for here in links if len(here.frames)] or links
         errors = Errors.expected(links, model.weights, solver.prior.evidence, solver.optics, scale)
         scales = level_scales(scale)
         steps = [
@@ -55,7 +59,8 @@ class Plan:
         if fill_null:
             steps[-1] = replace(steps[-1], blur=(float(errors.blur[0]), float(errors.blur[1])))
             offset = errors.offset if len(places) == 1 else offset
-        priors = level_priors(steps, solver.prior, model.evidence.spectrum, errors, imager.grid)
+        grid = min(imager.grid[0], scale[0]), min(imager.grid[1], scale[1])
+        priors = level_priors(steps, solver.prior, model.evidence.spectrum, errors, grid)
         solvers = [
             replace(solver, prior=prior, floor=solver.floor if step.is_last else None)
             for step, prior in zip(steps, priors, strict=True)
@@ -67,7 +72,7 @@ class Plan:
             and solver.floor is None
             and not np.iscomplexobj(solver.optics.psf_transfer(*np.full((2, 1), 0.25)))
         )
-        return cls(steps, solvers, imager.grid, offset, are_filters)
+        return cls(steps, solvers, grid, offset, are_filters)
 
     def intermediate(self, mosaic: np.ndarray, tile: Tile) -> Iterator[np.ndarray]:
         """The mosaic after each level but the last."""
@@ -76,20 +81,16 @@ class Plan:
             yield mosaic
 
     def solve(self, mosaic: np.ndarray, tile: Tile) -> tuple[np.ndarray, list[float]]:
-        """The last level's costs, and its spectrum on `grid`; beyond that the frames show nothing."""
+        """The last level's spectrum on `grid`, past which the frames show nothing, and its costs."""
         coarse = replace(tile, scale=self.grid)
-        if self.are_filters:
-            spectrum, cost = self._cascade(coarse).solve(
-                np.nan_to_num(mosaic, copy=False) if np.isnan(mosaic[0, 0]) else mosaic
-            )
-            costs = [cost]
-        else:
-            for mosaic in self.intermediate(mosaic, tile):  # noqa: B007, B020
-                pass
-            spectrum, costs = np.zeros(coarse.fine_shape, np.float32), [0.0]
+        spectrum, costs = np.zeros(coarse.fine_shape, np.float32), [0.0]
+        if not self.are_filters:
+            mosaic = deque(chain([mosaic], self.intermediate(mosaic, tile)), 1)[0]
             for _, estimate in solve_groups(mosaic, tile, self.steps[-1], self.solvers[-1]):
                 spectrum = estimate.spectrum[: len(spectrum), : spectrum.shape[1]]
                 costs = estimate.costs
+        elif not np.isnan(mosaic[0, 0]):  # A filled mosaic has data everywhere, or nowhere.
+            spectrum, costs[0] = self._cascade(coarse).solve(mosaic)
         return self._in_place(_coarsened(spectrum, coarse, tile.scale)), costs
 
     def _cascade(self, tile: Tile) -> Cascade:
@@ -103,8 +104,6 @@ class Plan:
         if np.abs(self.offset).max() < LEAST_OFFSET:
             return spectrum
         from scipy import ndimage
-
-        from ..camera.optics import to_image, to_spectrum
 
         image = ndimage.shift(to_image(spectrum), self.offset * self.grid, order=5, mode="reflect")
         return to_spectrum(image)

@@ -15,7 +15,7 @@ from ..stack.threads import kernel
 SIGMA = 0.5  # fine pixels; of the Gaussian weights in eq. 13 and 14
 # How far a frame reaches, in fine pixels. One that lies on a position gives nothing to the next,
 # even with some error in its registration.
-FOUR_NEAREST = 0.8
+FOUR_NEAREST = 0.75
 NEAREST_ALONE = 0.5
 
 
@@ -45,7 +45,7 @@ class Links:
 
     @classmethod
     def of(cls, shifts: np.ndarray, weights: np.ndarray, scale: Scale, reach: float) -> "Links":
-        frames = np.flatnonzero(weights > 0).repeat(4)
+        frames = np.flatnonzero((weights > 0) & np.isfinite(shifts[:, 0])).repeat(4)
         fine = shifts[frames] * scale
         cells = np.floor(fine).astype(int) + np.resize([[0, 0], [0, 1], [1, 0], [1, 1]], fine.shape)
         shares = _weight(fine - cells, reach).prod(1) * weights[frames]

@@ -51,15 +51,23 @@ class Step:
     def factor(self) -> Scale:
         return ratio(self.scale, self.before)
 
+    @property
+    def as_optics(self) -> Optics:
+        """All that this level undoes, as a PSF on pixels without an area."""
+        return Optics(self, fill_factor=0)  # type: ignore[arg-type]
+
     def area(self, axis: int, frequency: np.ndarray) -> np.ndarray:
         """The transfer of a pixel of this level's images."""
         shrunk = frequency / self.scale[axis]
         return np.sinc(shrunk) if self.is_last else self.optics.pixel_transfer(shrunk)
 
+    def gaussian(self, axis: int, frequency: np.ndarray) -> np.ndarray:
+        return np.exp(-2 * np.pi**2 * self.blur[axis] * frequency**2)
+
     def transfer(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """From this level's image to its group, interleaved."""
         between = np.outer(self._between(0, rows), self._between(1, cols))
-        return between * self._smooth(rows, cols)
+        return between * self.smooth(rows, cols)
 
     def spline(self, axis: int, frequency: np.ndarray) -> np.ndarray:
         """The transfer of the cubic B-spline, at the places where the group samples it."""
@@ -70,7 +78,7 @@ class Step:
 
     def blur_on(self, tile: Tile) -> Blur:
         """A blur whose spline samples are exactly `transfer`, with the power to match."""
-        blur = Blur(_Compensated(step=self, fill_factor=0), tile)
+        blur = Blur(Optics(_Sampled(self), fill_factor=0), tile)  # type: ignore[arg-type]
         blur.power = (np.abs(self.transfer(*tile.frequencies())) ** 2).astype(np.float32)
         return blur
 
@@ -79,7 +87,7 @@ class Step:
         halfway = self.factor[axis] == 2
         return np.cos(np.pi * frequency / self.scale[axis] * halfway)
 
-    def _smooth(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+    def smooth(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """`transfer` without `_between`."""
         along = []
         for axis, frequency in enumerate((rows, cols)):
@@ -87,23 +95,22 @@ class Step:
             frequency = np.minimum(np.abs(frequency), 0.49999 * self.scale[axis])
             box = self.optics.pixel_transfer(frequency / self.before[axis])
             box = box / self.area(axis, frequency) / self._between(axis, frequency)
-            gaussian = np.exp(-2 * np.pi**2 * self.blur[axis] * frequency**2)
-            along.append(np.minimum(box, SHARPEST) * gaussian)
+            along.append(np.minimum(box, SHARPEST) * self.gaussian(axis, frequency))
         smooth = np.outer(*along)
         return smooth * self.optics.psf_transfer(rows, cols) if self.is_last else smooth
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Compensated(Optics):
-    """Optics that make up for what `Blur` and the spline's samples add to them."""
+@dataclass(frozen=True)
+class _Sampled:
+    """A step's PSF, less what `Blur` and the spline's samples add to it."""
 
     step: Step
 
-    def psf_transfer(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+    def transfer(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         along = []
         for axis, frequency in enumerate((rows, cols)):
             shrunk = frequency / self.step.scale[axis]
             cosine = np.cos(2 * np.pi * shrunk)
             halfway = 4 * (2 + cosine) / (11 + cosine) if self.step.factor[axis] == 2 else 1
             along.append(np.sinc(shrunk) * halfway)
-        return np.outer(*along) * self.step._smooth(rows, cols)
+        return np.outer(*along) * self.step.smooth(rows, cols)

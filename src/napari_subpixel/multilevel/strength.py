@@ -9,6 +9,7 @@ import numpy as np
 
 from ..camera.noise import Noise
 from ..camera.tile import Scale
+from ..solver.adaptive import Adaptive
 from ..solver.fusion import INTERPOLATION_SIGMA
 from ..solver.priors import Evidence, Gaussian, Huber, Mean, Prior, best_weight, clique_response
 from ..solver.spectrum import Spectrum
@@ -16,9 +17,9 @@ from .errors import STEPS, Errors
 from .steps import Step
 
 WEIGHTS = np.geomspace(1e-6, 1e6, 49, dtype=np.float32)[:, None, None]
-# The frames end at a tile's rim, and a level whose prior is too weak rings from there. As much
-# noise as this share of the frames' squared gradient keeps that within the tiles' overlap.
-RIM_ERROR = 3e-4
+# A box passes nothing of one frequency, which a level therefore takes from its prior. With a weaker
+# penalty there than this, what is wrong at a tile's rim would ring on past the tiles' overlap.
+LEAST_PENALTY = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,44 +75,61 @@ def level_priors(
     """`prior` for each step. `delivered` is the scene's spectrum behind the optics."""
     last, evidence = steps[-1], prior.evidence
     rows, cols = (np.arange(STEPS * size // 2) / STEPS for size in grid)
-    counts = np.outer(1 + (rows > 0), 1 + (cols > 0))
+    counts = np.outer(1 + (rows > 0), 1 + (cols > 0))  # Each stands for its mirror images too.
     scene = (counts * evidence.spectrum.at(rows[:, None] ** 2 + cols**2)).astype(np.float32)
-    noise = errors.power[: len(rows), : len(cols)] + RIM_ERROR * evidence.steepness
-    noise = (counts * noise).astype(np.float32)
+    noise = (counts * errors.power[: len(rows), : len(cols)]).astype(np.float32)
     psf = np.abs(last.optics.psf_transfer(rows, cols))
-    blurred = psf * np.outer(
-        *(np.exp(-2 * np.pi**2 * v * f**2) for v, f in zip(last.blur, (rows, cols), strict=True))
-    )
-    shown = blurred * np.outer(*map(last.optics.pixel_transfer, (rows, cols)))
-    shown = shown.astype(np.float32)
+    camera = psf * np.outer(*map(last.optics.pixel_transfer, (rows, cols)))
+    resampling = np.outer(last.gaussian(0, rows), last.gaussian(1, cols))
+    shown = (camera * resampling).astype(np.float32)
 
-    found = []
+    def roughness(step: Step, power: np.ndarray) -> float:
+        return float(np.sum(clique_response(rows, cols, step.scale) ** 2 * power) + 1e-30) ** 0.5
+
+    priors, sizes = [], []
     for step in steps:
-        wanted = np.outer(step.area(0, rows), step.area(1, cols)) * (1 if step.is_last else blurred)
-        own = replace(evidence, spectrum=evidence.spectrum if step.is_last else delivered)
-        gains = Response.of(step, replace(prior, evidence=own), rows, cols).gain(WEIGHTS)
-        missed = scene * (gains * shown - wanted.astype(np.float32)) ** 2 + noise * gains**2
-        best = missed.sum((1, 2)).argmin()
-        variance = float(noise.mean() / counts.mean()) * step.scale[0] * step.scale[1]
+        wanted = np.outer(step.area(0, rows), step.area(1, cols))
+        wanted = (wanted if step.is_last else wanted * psf * resampling).astype(np.float32)
+        spectrum = evidence.spectrum if step.is_last else delivered
+        level = replace(prior, evidence=replace(evidence, spectrum=spectrum))
+        weights = np.maximum(WEIGHTS, _least_weight(step, level))
+        gains = Response.of(step, level, rows, cols).gain(weights)
+        best = np.sum(scene * (gains * shown - wanted) ** 2 + noise * gains**2, (1, 2)).argmin()
+        variance = float(np.median(noise / counts)) * step.scale[0] * step.scale[1]
+        priors.append(_weighted(level, step, float(weights[best, 0, 0]), variance))
         shown, noise = shown * gains[best], noise * gains[best] ** 2
-        roughness = clique_response(rows, cols, step.scale) ** 2 * (scene * shown**2 + noise)
-        found.append((own, float(WEIGHTS[best, 0, 0]), variance, np.sqrt(roughness.sum() + 1e-30)))
+        sizes.append(roughness(step, scene * shown**2 + noise))
+    if not isinstance(prior, Huber):
+        return priors
+
+    # Huber's threshold and weight were chosen for the Laplacian of a joint, Gaussian estimate.
+    # The last level keeps the threshold, and the others count as many pixels as smooth as it does.
+    gaussian = best_weight(evidence, last.optics, prior.scale, about_mean=False)
+    data = evidence.frames * camera**2
+    penalty = gaussian * clique_response(rows, cols, last.scale) ** 2 * np.prod(last.scale)
+    joint = data * (data * scene + counts * evidence.variance) / (data + penalty) ** 2
+    stiffer = 1 + max(prior.weight / gaussian - 1, 0) * sizes[-1] / roughness(last, joint)
     return [
-        _for_level(prior, step, own, weight, variance, float(roughness / found[-1][3]))
-        for step, (own, weight, variance, roughness) in zip(steps, found, strict=True)
+        replace(level, weight=level.weight * stiffer, threshold=prior.threshold * size / sizes[-1])
+        for level, size in zip(priors, sizes, strict=True)
+        if isinstance(level, Huber)
     ]
 
 
-def _for_level(
-    prior: Prior, step: Step, own: Evidence, weight: float, variance: float, roughness: float
-) -> Prior:
-    """`roughness` is the size of the level's Laplacian over that of the last level's."""
-    frames = step.scale[0] * step.scale[1]
-    if not isinstance(prior, Mean | Gaussian):
-        # A prior that takes its weight from the noise is told of as much noise as gives `weight`.
-        return replace(prior, evidence=replace(own, noise=Noise.uniform(weight), frames=frames))
-    evidence = replace(own, noise=Noise.uniform(variance), frames=frames)
-    if isinstance(prior, Huber):
-        weight *= prior.weight / best_weight(prior.evidence, step.optics, prior.scale, False)
-        prior = replace(prior, threshold=prior.threshold * roughness)
-    return replace(prior, evidence=evidence, weight=weight, scale=step.scale)
+def _least_weight(step: Step, prior: Prior) -> np.float32:
+    rows, cols = (np.array([0.0, size]) for size in step.before)
+    stiffness = np.broadcast_to(Response.of(step, prior, rows, cols).stiffness, (2, 2))
+    at_zeros = [stiffness[1, 0], stiffness[0, 1]]
+    divided = [value for value, factor in zip(at_zeros, step.factor, strict=True) if factor > 1]
+    return np.float32(LEAST_PENALTY / min(divided, default=np.inf))
+
+
+def _weighted(prior: Prior, step: Step, weight: float, variance: float) -> Prior:
+    """The prior on a level's grid, for groups whose pixels have this `variance`."""
+    # The adaptive prior takes its weight from the noise, so it is told of as much as gives that.
+    noise = Noise.uniform(variance if isinstance(prior, Mean | Gaussian) else weight)
+    evidence = replace(prior.evidence, noise=noise, frames=step.scale[0] * step.scale[1])
+    if isinstance(prior, Mean | Gaussian):
+        return replace(prior, evidence=evidence, weight=weight, scale=step.scale)
+    assert isinstance(prior, Adaptive)
+    return replace(prior, evidence=evidence, optics=step.as_optics)

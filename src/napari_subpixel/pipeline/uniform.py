@@ -14,12 +14,12 @@ from ..estimation.image import Imager
 from ..estimation.outliers import without
 from ..multilevel.errors import null_positions
 from ..multilevel.levels import Level
-from ..multilevel.method import Multilevel
+from ..multilevel.method import OVERLAP, Multilevel
 from ..multilevel.resample import apart, reach_of, shifts_of
 from ..multilevel.steps import level_scales, ratio
 from ..registration.given import given_transforms
 from ..registration.registration import Registration
-from ..solver.tiles import cut_up, tile_for, tile_side
+from ..solver.tiles import cut_up, tile_side
 from ..stack.errors import InputError
 from ..stack.limits import check_output_fits
 from ..stack.plane import Plane
@@ -42,8 +42,8 @@ class Resampled:
     lazy_frames : dask array
         `frames`, computed tile by tile where it is sliced or saved.
     is_null : (scale²,) bool array
-        The frames that no input frame reached; where frames turn, at most of their pixels. They are
-        filled from their neighbours, or NaN without `fill_null`. Stage positions add a leading axis.
+        The frames that no input frame reached, in most of the field. They are filled from their
+        neighbours, or NaN without `fill_null`. Stage positions add a leading axis.
     shifts : (scale², 2) array
         Where each lies on the reference frame, in camera pixels, as in `Result.shifts`.
     """
@@ -158,10 +158,10 @@ def _motion(job: Job, registration: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _resampled(job: Job, images: Any, transforms: np.ndarray, weights: np.ndarray) -> Resampled:
-    reach = reach_of(job.options.fill_null)
+    reach, shape = reach_of(job.options.fill_null), (job.stack.sizes["Y"], job.stack.sizes["X"])
     is_null = np.array(
         [
-            null_positions(motion, used, job.region, job.scale, reach)
+            null_positions(motion, used, shape, job.region, job.scale, reach)
             for motion, used in zip(transforms, weights, strict=True)
         ]
     )
@@ -216,7 +216,7 @@ def _chunk(
 
 
 def _raw_frames(raw: _Raw, method: Multilevel, core: Region, scale: Scale) -> np.ndarray:
-    sampling = Sampling(tile_for(core, scale, 0), raw.transforms, raw.plane.shape)
+    sampling = Sampling(Tile.around(core, scale, OVERLAP), raw.transforms, raw.plane.shape)
     mosaic = method.mosaic(sampling.cut(raw.plane.read), sampling, raw.weights, scale)
     return mosaic[sampling.tile.inner(scale)]
 
@@ -232,7 +232,7 @@ def _level_images(
     sampling, block = model.cut(solved.tile)
     if solved.outliers is not None:
         block = without(block, np.unpackbits(solved.outliers, -1, block.shape[2]).view(bool))
-    tile: Tile = replace(solved.tile, scale=scale)
+    tile = replace(solved.tile, scale=scale)
     mosaic = method.mosaic(block, sampling, model.weights, scale)
     if number:
         mosaic = next(islice(method.plan(imager).intermediate(mosaic, tile), number - 1, None))
