@@ -18,3 +18,8 @@ from .stack.progress import Progress as Progress
 from .pipeline.uniform import resample as resample
 from .pipeline.uniform import Resampled as Resampled
 from .multilevel.levels import Level as Level
+from .assessment.planner import Plan as Plan
+from .assessment.planner import plan as plan
+from .assessment.resolution import Resolution as Resolution
+from .assessment.verdict import Verdict as Verdict
+from .pipeline.quick import quick_verdict as quick_verdict

@@ -1,0 +1,28 @@
+"""Where the frames fall within a camera pixel."""
+
+import numpy as np
+
+_LOW_ORDERS = np.array([[1, 0], [0, 1], [1, 1], [1, -1], [2, 0], [0, 2]])
+_IMPORTANCE = np.array([1, 1, 0.5, 0.5, 0.2, 0.2])
+CANDIDATES = 200
+SPLIT_FRAMES = 48  # Few frames are split in several ways, up to this many frames in all.
+
+
+def dither(places: np.ndarray) -> np.ndarray:
+    """Along rows and columns, from 0 if all frames share one phase to 1 if they spread evenly."""
+    return 1 - np.abs(np.exp(2j * np.pi * places).mean(0)) ** 2
+
+
+def balanced_splits(places: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """A few ways to halve the frames so that each half has phases as varied as possible."""
+    count = len(places)
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(count), (CANDIDATES, 1)), axis=1)
+    sides = orders < count // 2
+    sides = np.unique(sides ^ sides[:, :1], axis=0)
+    carriers = np.exp(2j * np.pi * places @ _LOW_ORDERS.T)
+    bunching = sum(
+        np.abs(half @ carriers / half.sum(1, keepdims=True)) ** 2 @ _IMPORTANCE
+        for half in (sides, ~sides)
+    )
+    best = np.argsort(bunching, kind="stable")[: np.clip(SPLIT_FRAMES // count, 1, 4)]
+    return [(np.flatnonzero(side), np.flatnonzero(~side)) for side in sides[best]]
