@@ -3,7 +3,7 @@
     xvfb-run -a python benchmarks/viewer.py [--cold] [--large-side 1024]
 
 A timer ticks every millisecond, and a stall is the time between two ticks. It includes napari's
-own work, so the first rows show what napari takes to add and to draw a layer without the plugin.
+own work, so the first rows show what napari takes to add, draw and remove a layer without the plugin.
 """
 
 import argparse
@@ -26,7 +26,7 @@ class Watch:
         self._timer = QTimer(timerType=Qt.TimerType.PreciseTimer, timeout=self._tick)
         self._timer.start(1)
         self._last, self._longest = perf_counter(), 0.0
-        print(f"{'':44}{'seconds':>9}{'longest stall, ms':>19}")
+        print(f"{'':48}{'seconds':>9}{'longest stall, ms':>19}")
 
     def _tick(self):
         now = perf_counter()
@@ -38,7 +38,7 @@ class Watch:
         self._longest = 0.0
         yield
         self._tick()
-        print(f"{name:44}{perf_counter() - start:9.3f}{1000 * self._longest:19.0f}", flush=True)
+        print(f"{name:48}{perf_counter() - start:9.3f}{1000 * self._longest:19.0f}", flush=True)
 
     def until(self, condition):
         loop = QEventLoop()
@@ -105,7 +105,7 @@ def time_preview(watch, widget):
             watch.until(lambda: not widget.preview.worker.busy)
             seconds.append(perf_counter() - start)
         size = " x ".join(str(side // 2) for side in widget.preview.shown.layers[0].data.shape)
-        print(f"{f'preview of {size}: {name}, median':44}{statistics.median(seconds):9.3f}")
+        print(f"{f'preview of {size}: {name}, median':48}{statistics.median(seconds):9.3f}")
     widget.preview.box.setChecked(False)
 
 
@@ -123,7 +123,8 @@ def measure(large_side):
     with watch.row("napari alone: step the slider"):
         viewer.dims.set_current_step(0, 1)
         watch.wait(0.2)
-    viewer.layers.remove(other)
+    with watch.row("napari alone: remove a layer"):
+        viewer.layers.remove(other)
 
     with watch.row("open the widget"):
         _, widget = viewer.window.add_plugin_dock_widget("napari-subpixel", "Enhance")

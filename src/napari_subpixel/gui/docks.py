@@ -1,28 +1,33 @@
 """The widgets as the manifest names them.
 
 napari imports a widget on its own thread, and ours need most of a second for dask and SciPy. So
-these classes import nothing, and calling one gives the real widget, imported in a worker.
+these classes import nothing, and calling one gives the real widget.
 """
 
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import Any, ClassVar
 
 from napari.settings import get_plugin_settings
 from qtpy.QtWidgets import QWidget
 
-from .worker import wait_for
+from .worker import import_gently, let_viewer_draw, wait_for
+
+
+def _prepare(report: object) -> None:
+    get_plugin_settings()  # The first call reads every plugin's manifest.
+    import_module(".layers.catalogue", __package__)  # It brings in dask and SciPy.
 
 
 class _Dock(QWidget):
     WIDGET: ClassVar[str]
 
     def __new__(cls, napari_viewer: Any) -> Any:
-        def load(report: object) -> Any:
-            get_plugin_settings()  # The first call reads every plugin's manifest.
-            return resolve_name(f"{__package__}.{cls.WIDGET}")
-
+        wait_for(_prepare)
+        module, name = cls.WIDGET.split(":")
+        widget = getattr(import_gently(f"{__package__}.{module}"), name)
+        let_viewer_draw()
         # napari may hand over a proxy, whose layers would not be identical with the real ones.
-        return wait_for(load)(getattr(napari_viewer, "__wrapped__", napari_viewer))
+        return widget(getattr(napari_viewer, "__wrapped__", napari_viewer))
 
     def __init__(self, napari_viewer: Any) -> None:
         """Never called. Its signature tells napari to pass the viewer."""

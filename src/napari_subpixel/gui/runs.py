@@ -130,8 +130,9 @@ class Request:
         if self.frames is not None:  # The motion is known, but frames may have been struck out.
             options["refine"] = False
         run = replace(self, options=options).register(report)
-        report(Progress("Resampling", total=0))
-        resampled = sp.resample(run.frames, run.registration, scale, fill_null=fill_null)
+        resampled = sp.resample(
+            run.frames, run.registration, scale, fill_null=fill_null, progress=report
+        )
         onward = {"scale": scale, "fill_null": fill_null, "method": "multilevel", "refine": False}
         return replace(run, options=run.options | onward, resampled=resampled)
 

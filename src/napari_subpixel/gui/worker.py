@@ -5,13 +5,16 @@ which one compilation that cannot be interrupted would hold up everything else.
 """
 
 import gc
+import math
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache, partial
+from importlib import import_module
 from time import monotonic
+from types import ModuleType
 from typing import Any, TypeVar
 
 from qtpy.QtCore import QCoreApplication, QEventLoop, QObject, Qt, Signal
@@ -21,6 +24,7 @@ from ..stack.progress import Progress, Report, reporting
 T = TypeVar("T")
 
 REPORT_INTERVAL = 0.05  # Seconds. Reports that come faster would only flood the event loop.
+PAUSE_INTERVAL = 0.03
 SWITCH_INTERVAL = 1e-4
 
 
@@ -125,6 +129,32 @@ def let_viewer_draw() -> None:
     QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
 
 
+def import_gently(name: str) -> ModuleType:
+    """Import on the viewer's thread, and let it draw between the submodules.
+
+    A module that defines Qt classes cannot be left to a worker: PySide then crashes now and then.
+    """
+    pauses = _Pauses()
+    sys.meta_path.insert(0, pauses)
+    try:
+        return import_module(name)
+    finally:
+        sys.meta_path.remove(pauses)
+
+
+class _Pauses:
+    """Is asked first for every module, and finds none."""
+
+    def __init__(self) -> None:
+        self._due = monotonic() + PAUSE_INTERVAL
+
+    def find_spec(self, *arguments: Any) -> None:
+        if monotonic() > self._due and threading.current_thread() is threading.main_thread():
+            self._due = math.inf  # Drawing may import, too.
+            let_viewer_draw()
+            self._due = monotonic() + PAUSE_INTERVAL
+
+
 class _Relay(QObject):
     """Carries calls to the viewer's thread. It has no parent, so it outlives closed widgets."""
 
@@ -141,7 +171,7 @@ class _Relay(QObject):
 _relay = cache(_Relay)
 _jobs = 0
 _jobs_lock = threading.Lock()
-_usual_interval = sys.getswitchinterval()
+_usual = sys.getswitchinterval(), gc.get_threshold()
 
 
 @contextmanager
@@ -149,20 +179,21 @@ def _viewer_first() -> Iterator[None]:
     """Keep a job that runs much Python, as numba's compiler does, from stalling the viewer.
 
     Drawing gives up the interpreter's lock hundreds of times, and would wait 5 ms each time to get
-    it back. A full garbage collection would hold it while it walks all of napari's objects.
+    it back. A full garbage collection holds it while it walks all of napari's objects, so those
+    wait until the job is over.
     """
-    global _jobs, _usual_interval
+    global _jobs, _usual
     with _jobs_lock:
         _jobs += 1
         if _jobs == 1:
-            _usual_interval = sys.getswitchinterval()
+            _usual = sys.getswitchinterval(), gc.get_threshold()
             sys.setswitchinterval(SWITCH_INTERVAL)
-            gc.freeze()
+            gc.set_threshold(*_usual[1][:2], 2**30)
     try:
         yield
     finally:
         with _jobs_lock:
             _jobs -= 1
             if _jobs == 0:
-                sys.setswitchinterval(_usual_interval)
-                gc.unfreeze()
+                sys.setswitchinterval(_usual[0])
+                gc.set_threshold(*_usual[1])

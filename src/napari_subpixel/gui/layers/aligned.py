@@ -31,7 +31,7 @@ def align(run: Run, layer: Layer) -> Job:
             stack = replace(stack, data=stack.data.copy())
         if isinstance(layer, Image):
             view = View("registered", run.registration.apply(stack), stack.axes)
-            return lay_out(view, source, stack)[0].layer
+            return lay_out(view, source, stack, kind="")[0].layer
         # In memory, since labels are there to be painted on.
         labels = np.asarray(run.registration.apply(stack, order=0), stack.dtype)
         name = f"{source.names[0]} registered"

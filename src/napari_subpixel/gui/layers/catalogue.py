@@ -40,8 +40,7 @@ def pictures(run: Run, kinds: Iterable[str]) -> tuple[list[Picture], list[str]]:
             notes.append(str(nothing_to_show))
             continue
         for view in views:
-            for picture in lay_out(view, run.source, run.frames):
-                found.append(replace(picture, origin=replace(picture.origin, run=run, kind=kind)))
+            found += lay_out(view, run.source, run.frames, kind, run)
     return found, list(dict.fromkeys(notes))
 
 
@@ -140,7 +139,7 @@ def _positions(run: Run, title: str, null: bool, look: dict[str, Any]) -> list[V
     kept, axes = np.asarray(resampled.is_null) == null, run.frames.axes
     if not kept.any():
         raise InputError("No frame is null: the frames reach every sub-pixel position.")
-    data, corner = at_true_places(resampled.frames, axes, resampled.shifts, scale, scale)
+    data, corner = at_true_places(resampled.lazy_frames, axes, resampled.shifts, scale, scale)
     return [View(title, only(data, axes, kept), axes, Grid(scale, corner), look, positions=True)]
 
 
@@ -149,6 +148,8 @@ def _uniform(run: Run) -> list[View]:
 
 
 def _fills(run: Run) -> list[View]:
+    if not run.options.get("fill_null", True) and run.uniform.is_null.any():
+        raise InputError("The null frames were left empty, as asked.")
     return _positions(run, "null-frame fills", True, {"colormap": "magenta"})
 
 

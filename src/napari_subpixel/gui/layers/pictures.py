@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask.array as da
 import numpy as np
@@ -15,6 +15,9 @@ from .deferred import Deferred
 from .origin import KEY, Origin
 from .placement import Placement
 from .source import Source
+
+if TYPE_CHECKING:
+    from ..runs import Run
 
 POSITION_LABEL = "sub-pixel step"
 
@@ -103,8 +106,10 @@ class Picture:
             layer.data.arrived = _Redraw(layer, self.fits_contrast)
 
 
-def lay_out(view: View, source: Source, frames: Stack) -> list[Picture]:
-    """The view as one picture for each of the source's layers."""
+def lay_out(
+    view: View, source: Source, frames: Stack, kind: str = "temporary", run: "Run | None" = None
+) -> list[Picture]:
+    """The view as one picture for each of the source's layers. See `Origin` for the rest."""
     spacing = _spacing(view, frames)
     stack = Stack(view.data, view.axes, spacing, frames.channel_names, frames.source)
     pictures = []
@@ -118,7 +123,7 @@ def lay_out(view: View, source: Source, frames: Stack) -> list[Picture]:
             data = data[..., :3].mean(-1, dtype=np.float32)
         # The first channel hides what lies below, and the others add to it.
         look = look | {"blending": "additive" if channel else "translucent"} | view.look
-        title, origin = f"{name} {view.title}", Origin(data, saved)
+        title, origin = f"{name} {view.title}", Origin(data, saved, kind=kind, run=run)
         pictures.append(Picture(title, placement, look, origin, view.fits_contrast))
     return pictures
 

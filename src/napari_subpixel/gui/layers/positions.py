@@ -4,10 +4,17 @@ A layer has one translation for all its slices. So each image is enlarged to blo
 and moved by its own shift, which is a whole number of them.
 """
 
+from functools import lru_cache
+from threading import Lock
 from typing import Any
+from uuid import uuid4
 
 import dask.array as da
 import numpy as np
+
+from ...files.layout import arrange
+
+PLANES_KEPT = 4  # Enough for channels that show together.
 
 
 def at_true_places(
@@ -29,24 +36,41 @@ def at_true_places(
     """
     corner = np.min(shifts, axis=0)
     moves = np.round((shifts - corner) * scale).astype(int)
-    rows, cols, time = (axes.index(axis) for axis in "YXT")
-    planes = da.asarray(images).rechunk(tuple(-1 if axis in "YXS" else 1 for axis in axes))
-    chunks = list(planes.chunks)
-    for axis, size in zip((rows, cols), block, strict=True):
-        chunks[axis] = (planes.shape[axis] * size,)
+    time, enlarged = axes.index("T"), dict(zip("YX", block, strict=True))
+    chunks = [
+        (size * enlarged.get(axis, 1),) if axis in "YXS" else (1,) * size
+        for axis, size in zip(axes, images.shape, strict=True)
+    ]
+    one_at_a_time = Lock()
 
-    def enlarge(plane: np.ndarray, block_id: tuple[int, ...]) -> np.ndarray:
-        plane = plane.astype(np.float32)
-        for axis, size, move in zip((rows, cols), block, moves[block_id[time]], strict=True):
-            plane = np.roll(plane.repeat(size, axis), move, axis)
+    @lru_cache(PLANES_KEPT)
+    def all_positions(*place: int) -> np.ndarray:
+        """A plane's images are made together, so they are kept for the slider's next step."""
+        at = iter(place)
+        key = [slice(None) if axis in "TYXS" else slice(i := next(at), i + 1) for axis in axes]
+        return np.asarray(images[tuple(key)], np.float32)
+
+    def enlarge(block_id: tuple[int, ...]) -> np.ndarray:
+        place = [index for axis, index in zip(axes, block_id, strict=True) if axis not in "TYXS"]
+        with one_at_a_time:
+            plane = all_positions(*place).take([block_id[time]], time)
+        for letter, move in zip("YX", moves[block_id[time]], strict=True):
+            axis = axes.index(letter)
+            plane = np.roll(plane.repeat(enlarged[letter], axis), move, axis)
             np.moveaxis(plane, axis, 0)[:move] = np.nan
         return plane
 
     meta = np.empty((0,) * len(axes), np.float32)
-    return planes.map_blocks(enlarge, chunks=tuple(chunks), meta=meta), (corner[0], corner[1])
+    name = f"at-true-places-{uuid4().hex}"
+    spread = da.map_blocks(enlarge, name=name, chunks=chunks, dtype=np.float32, meta=meta)
+    return spread, (corner[0], corner[1])
 
 
 def only(images: da.Array, axes: str, kept: np.ndarray) -> da.Array:
-    """The images with NaN, which napari leaves transparent, at the positions not kept."""
-    along_positions = [-1 if axis == "T" else 1 for axis in axes]
-    return images * np.where(kept, 1, np.nan).astype(np.float32).reshape(along_positions)
+    """The images with NaN, which napari leaves transparent, at the positions not kept.
+
+    `kept` has one value for each position, or a row of them for each stage position.
+    """
+    order = "PT"[-kept.ndim :]
+    factors = np.where(kept, 1, np.nan).astype(np.float32)
+    return images * arrange(factors, order, axes)

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image
 from qtpy.QtCore import QObject
@@ -26,7 +27,7 @@ def add(viewer: ViewerModel, picture: Picture, visible: bool) -> Image:
     layer, run = picture.layer(visible), picture.origin.run
     insert(viewer, layer)
     if run and picture.origin.kind == "fills":  # The layer is empty at the other positions.
-        viewer.dims.set_point(-layer.ndim, int(run.uniform.is_null.argmax()))
+        viewer.dims.set_point(-layer.ndim, int(np.nonzero(run.uniform.is_null)[-1][0]))
     return layer
 
 

@@ -31,6 +31,20 @@ class TemporaryLayers:
                     setattr(layer, name, getattr(picture.placement, name))
             picture.fill(layer)
 
+    def hand_over(self, pictures: Sequence[Picture]) -> list[Image]:
+        """Turn the layers into these pictures for good; nothing if none is shown.
+
+        napari takes far longer to remove a layer and add another.
+        """
+        if not self.layers:
+            return []
+        self.show(pictures)
+        layers, self.layers = self.layers, []
+        for layer, picture in zip(layers, pictures, strict=True):
+            for name, value in {"name": picture.name, **picture.look}.items():
+                setattr(layer, name, value)
+        return layers
+
     def clear(self) -> None:
         """Remove them."""
         layers, self.layers = self.layers, []

@@ -1,7 +1,6 @@
 """The plots, in napari's theme."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 from napari.components import ViewerModel
@@ -10,7 +9,7 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QComboBox, QVBoxLayout, QWidget
 
 from ..runs import Run
-from ..worker import Worker
+from ..worker import Worker, import_gently
 from .charts import Chart
 from .frames import place_of
 from .parts import Text
@@ -27,6 +26,7 @@ class PlotPanel(QWidget):
         super().__init__()
         self._viewer, self._charts = viewer, charts
         self._run: Run | None = None
+        self._chart: Chart | None = None
         self.plot: Any = None
         self.menu = QComboBox()
         self.menu.addItems(list(charts))
@@ -56,10 +56,15 @@ class PlotPanel(QWidget):
             return
         make = self._charts[self.menu.currentText()]
         self.caption.say("Measuring…")
-        # pyqtgraph takes too long to import on the viewer's thread.
-        self.worker.start(
-            lambda report: (import_module("pyqtgraph"), make(run)), lambda made: self._draw(*made)
-        )
+        self.worker.start(lambda report: make(run), self._made)
+
+    def _made(self, chart: Chart) -> None:
+        # Events go on during the import, and may bring a newer chart.
+        importing, self._chart = self._chart is not None, chart
+        if not importing:
+            pg = import_gently("pyqtgraph")
+            chart, self._chart = self._chart, None
+            self._draw(pg, chart)
 
     def _draw(self, pg: Any, chart: Chart) -> None:
         if self.plot is None:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from magicgui.widgets import Container, SpinBox
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
+from napari.utils.events import disconnect_events
 from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
 
 from ...stack.errors import InputError
@@ -111,10 +112,14 @@ class RunWidget(Container):
     def finished(self, run: Run, found: list[Picture], notes: list[str]) -> None:
         """Add the job's layers."""
         self._show_running(False)
-        added = [add(self.viewer, picture, visible=True) for picture in found]
+        added = self.add_layers(found)
         self.show_run(run)
         self.viewer.layers.selection = added[:1]
         self.status.say(" ".join(notes))
+
+    def add_layers(self, found: list[Picture]) -> list[Image]:
+        """Show the job's pictures."""
+        return [add(self.viewer, picture, visible=True) for picture in found]
 
     def show_run(self, run: Run | None) -> None:
         """Fill the panels with this run."""
@@ -126,6 +131,8 @@ class RunWidget(Container):
 
     def closed(self) -> None:
         """The widget has been taken out of its dock."""
+        disconnect_events(self.viewer.layers.events, self)
+        disconnect_events(self.viewer.layers.selection.events, self)
         self.cancel("")
         self.show_run(None)
 
@@ -178,17 +185,22 @@ class RunWidget(Container):
         self.margins = (6, 6, 6, 2)
         self.native.layout().addWidget(body, stretch=1)
 
-    def _connect(self) -> None:
+    def _follow_layers(self) -> None:
         events = self.viewer.layers.events
         for event in (events.inserted, events.removed, events.reordered, events.renamed):
             event.connect(self.reset_choices)
         events.inserted.connect(self._layer_inserted, position="last")
         events.removed.connect(self._layer_removed)
         self.viewer.layers.selection.events.active.connect(self._layer_selected)
+
+    def _connect(self) -> None:
+        self._follow_layers()
         self.layer.changed.connect(self._layer_changed)
         self.scale.changed.connect(lambda: self.settings_changed("scale"))
         self.form.changed.connect(self.settings_changed)
-        self.native_parent_changed.connect(lambda: self.native.parent() or self.closed())
+        self.native_parent_changed.connect(
+            lambda: self._follow_layers() if self.native.parent() else self.closed()
+        )
         self.opener.opened.connect(self._turn_to)
         self.frames.struck.connect(self._strike)
         for panel in (self.frames, self.plots):
@@ -291,7 +303,8 @@ class RunWidget(Container):
             self._running_on = []
 
     def _note(self, note: str) -> None:
-        self.status.say(f"{self.status.text()} {note}".strip())
+        if note not in self.status.text():
+            self.status.say(f"{self.status.text()} {note}".strip())
 
     def _failed(self, error: Exception) -> None:
         self.cancel("")

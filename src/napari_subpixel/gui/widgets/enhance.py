@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from napari.components import ViewerModel
+from napari.layers import Image
 
 import napari_subpixel as sp
 
@@ -94,13 +95,15 @@ class EnhanceWidget(RunWidget):
             self.estimate.show(progress.image, *self._solving)
 
     def finished(self, run: Run, found: list[Picture], notes: list[str]) -> None:
-        self.estimate.reset()
         self._solving = None
         super().finished(run, found, notes)
         self.tabs.setCurrentWidget(self.result_tab)
         self.queue.extend(run, self.form.kinds(), visible=False)
         if self._settings_as_run and "region" not in run.options:
             self.preview.start_from(run)
+
+    def add_layers(self, found: list[Picture]) -> list[Image]:
+        return self.estimate.shown.hand_over(found) or super().add_layers(found)
 
     def show_run(self, run: Run | None) -> None:
         super().show_run(run)
