@@ -45,9 +45,13 @@ class Verdict:
     justified_scale: int = 1
     advice: str = ""
 
+    @property
+    def headline(self) -> str:
+        """The answer as a sentence."""
+        return _HEADLINES[self.gains_resolution]
+
     def __str__(self) -> str:
-        parts = _HEADLINES[self.gains_resolution], self.reason, self.advice
-        return " ".join(filter(None, parts))
+        return " ".join(filter(None, (self.headline, self.reason, self.advice)))
 
 
 def judge(found: Findings, scale: int, cutoff: float | None) -> Verdict:

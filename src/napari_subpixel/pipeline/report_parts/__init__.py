@@ -1,0 +1,1 @@
+"""The report's template, pictures, plots and methods paragraph."""

@@ -1,0 +1,118 @@
+"""A methods paragraph that says what this run did, with its sources."""
+
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...camera.psf import Airy, MeasuredPSF
+from ..options import OnePSF
+from ..stages import ASSUMED_SIGMA
+
+if TYPE_CHECKING:
+    from ..result import Result
+
+HE_KONDI = (
+    "H. He and L. P. Kondi, “Choice of threshold of the Huber-Markov prior in MAP-based video "
+    "resolution enhancement”."
+)
+WU_HUNG = (
+    "J.-L. Wu and M.-H. Hung, “Fast MAP-based super resolution algorithm using multilevel "
+    "interpolation and reconstruction”."
+)
+NIEUWENHUIZEN = (
+    "R. P. J. Nieuwenhuizen et al., “Measuring image resolution in optical nanoscopy”, Nature "
+    "Methods 10, 557 (2013), doi:10.1038/nmeth.2448."
+)
+_PRIORS = {
+    "adaptive": ("a locally adaptive prior on the image's second derivatives", None),
+    "huber": ("a Huber-Markov prior", HE_KONDI),
+    "gaussian": ("a Gauss-Markov prior", HE_KONDI),
+    "mean": ("a Gaussian prior about the interpolated mean of the frames", WU_HUNG),
+}
+
+
+def methods_of(result: "Result") -> tuple[str, list[str]]:
+    """The paragraph, and the references in the order of their numbers."""
+    references: list[str] = []
+
+    def cite(source: str | None) -> str:
+        if source and source not in references:
+            references.append(source)
+        return f" [{references.index(source) + 1}]" if source else ""
+
+    options, reasons, (rows, cols) = result.options, result.frame_table["left_out"], result.scale
+    grid = f"{rows} times finer" if rows == cols else f"{rows} (y) and {cols} (x) times finer"
+    movie = f", {options.window} for each image of a movie," if options.window else ""
+    sentences = [
+        f"{np.sum(reasons == '')} of {len(reasons)} frames were combined{movie} on a grid {grid} "
+        f"than the camera's with napari-subpixel {version('napari-subpixel')}."
+    ]
+    motion = f"Their motion ({result.registration.motion}) was"
+    if options.refine:
+        origin = "found by cross-correlation" if options.registration is None else "given"
+        sentences.append(
+            f"{motion} {origin} and refined against the reconstruction{cite(HE_KONDI)}."
+        )
+    else:
+        sentences.append(f"{motion} given and taken as exact.")
+    if corrections := [name for name in ("dark", "flat") if getattr(options, name) is not None]:
+        sentences.append(f"The frames were {'- and '.join(corrections)}-corrected.")
+
+    how = "from all frames at once"
+    if options.method == "multilevel":
+        fill = "with" if options.fill_null else "without"
+        how = f"level by level from uniformly resampled frames, {fill} null-frame filling{cite(WU_HUNG)},"
+    prior, source = _PRIORS[options.prior]
+    strength = f"{options.strength:g} times that" if options.strength not in (None, 1) else ""
+    threshold = f", and its threshold was {result.threshold:.3g}" if result.threshold else ""
+    sentences.append(
+        f"The maximum a posteriori image was estimated {how} under {prior}{cite(source)}. The "
+        f"prior's strength was {strength} chosen from the frames' noise and spectrum{threshold}."
+    )
+    psfs = options.psf if isinstance(options.psf, list) else [options.psf]
+    blur = "; ".join(map(_described, psfs))  # type: ignore[arg-type]
+    narrowing = min(fit.imager.solver.optics.narrowing for fit in result.fits if fit.imager)
+    sentences.append(
+        f"The blur was modelled as the pixel's area (fill factor {options.fill_factor:g}) and"
+        f"{', by channel,' * (len(psfs) > 1)} {blur}"
+        + (
+            f", narrowed to as little as {narrowing:.0%} to fit the frames."
+            if narrowing < 1
+            else "."
+        )
+    )
+
+    found = result.resolution
+    if found.value is not None:
+        where = f" in {found.plane}" if found.plane else ""
+        bound = ", the limit of the grid" if found.is_limited_by_grid else ""
+        sentences.append(
+            f"The resolution{where} was {found.value:.3g} {found.unit}{bound}, by Fourier ring "
+            f"correlation{cite(NIEUWENHUIZEN)} of two halves of the frames, each estimated without "
+            "a prior on the most detailed parts of the field, less the aliasing and the sensor "
+            "pattern that they share. The threshold was the correlation at which all frames "
+            "correlate 0.5 with the truth (1/7 for halves of equal worth)."
+        )
+    outcome = {
+        True: "Detail",
+        False: "No detail",
+        None: "The frames were too few to tell whether detail",
+    }
+    sentences.append(
+        f"{outcome[result.verdict.gains_resolution]} beyond the camera's Nyquist limit was recovered."
+    )
+    return " ".join(" ".join(sentences).split()), references
+
+
+def _described(psf: OnePSF) -> str:
+    if isinstance(psf, Airy):
+        return (
+            f"an Airy PSF (NA {psf.numerical_aperture:g}, {1000 * psf.wavelength:g} nm, "
+            f"{psf.pixel_size:.4g} µm pixels)"
+        )
+    if isinstance(psf, MeasuredPSF):
+        return "a measured PSF"
+    if psf is None:
+        return f"an assumed Gaussian PSF (sigma {ASSUMED_SIGMA:g} camera pixels)"
+    return f"a Gaussian PSF (sigma {psf:g} camera pixels)" if psf else "no PSF"
