@@ -10,7 +10,7 @@ from ..camera.optics import Optics
 from ..camera.sampling import Sampling
 from ..camera.tile import Region, Scale, Tile
 from ..estimation.image import Imager, Solved
-from ..estimation.outliers import clean
+from ..estimation.outliers import Cleaned, clean
 from ..estimation.probes import probe_scale
 from ..solver.priors import Wiener
 from ..solver.solve import Solver
@@ -31,6 +31,14 @@ class Multilevel:
     fill_null: bool = True
 
     def __call__(self, imager: Imager, core: Region) -> Solved:
+        mosaic, tile, cleaned = self.uniform(imager, core)
+        plan = self.plan(imager)
+        spectrum, costs = plan.solve(mosaic, tile)
+        packed = None if cleaned.outliers is None else np.packbits(cleaned.outliers, -1)
+        return Solved(replace(tile, scale=plan.grid), spectrum, costs, packed, cleaned.moving)
+
+    def uniform(self, imager: Imager, core: Region) -> tuple[np.ndarray, Tile, Cleaned]:
+        """The mosaic of the corrected frames without their outliers, and the tile that it covers."""
         model, optics = imager.model, imager.solver.optics
         least = Tile.around(core, imager.scale, OVERLAP, optics.width)
         tile = max(least, imager.solver.tile(core, imager.scale), key=lambda tile: tile.shape)
@@ -39,16 +47,15 @@ class Multilevel:
             Optics(fill_factor=optics.fill_factor), Wiener(replace(model.evidence, frames=0))
         )
         cleaned = clean(model, replace(tile, scale=probe_scale(optics, imager.scale)), judge)
-        mosaic = self.mosaic(cleaned.kept(), cleaned.sampling, model.weights, imager.scale)
-        plan = self.plan(imager)
-        spectrum, costs = plan.solve(mosaic, tile)
-        packed = None if cleaned.outliers is None else np.packbits(cleaned.outliers, -1)
-        return Solved(replace(tile, scale=plan.grid), spectrum, costs, packed, cleaned.moving)
+        block = cleaned.kept()
+        if self.fill_null:
+            _predict_missing(block, cleaned)
+        return self.mosaic(block, cleaned.sampling, model.weights, imager.scale), tile, cleaned
 
     def mosaic(
         self, block: np.ndarray, sampling: Sampling, weights: np.ndarray, scale: Scale
     ) -> np.ndarray:
-        """The uniform frames of a tile, interleaved."""
+        """The uniform frames of a block, interleaved."""
         mosaic = to_mosaic(block, sampling, weights, scale, reach_of(self.fill_null))
         if self.fill_null:
             fill_and_extend(mosaic)
@@ -61,3 +68,19 @@ class Multilevel:
             if self.fill_null not in plans:
                 plans[self.fill_null] = Plan.of(imager, self.fill_null)
             return plans[self.fill_null]
+
+
+def _predict_missing(block: np.ndarray, cleaned: Cleaned) -> None:
+    """Replace ignored pixels, and those past a frame's edge, by their prediction.
+
+    The levels' strength suits the nulls of all frames together. Where only a few are left, as on a
+    moving specimen, eq. 14 would leave blocks that the levels would turn into ripples.
+    """
+    sampling = cleaned.sampling
+    margin = sampling.tile.margin if sampling.is_shifted else 0
+    inside = np.s_[:, margin : block.shape[1] - margin, margin : block.shape[2] - margin]
+    predict = sampling.sampler(cleaned.estimate.spline)
+    for batch in sampling.batches():
+        missing = ~np.isfinite(block[batch][inside])
+        if missing.any():
+            np.copyto(block[batch][inside], predict(batch)[inside], where=missing)

@@ -11,7 +11,7 @@ from ..camera.noise import Noise
 from ..camera.tile import Scale
 from ..solver.adaptive import Adaptive
 from ..solver.fusion import INTERPOLATION_SIGMA
-from ..solver.priors import Evidence, Gaussian, Huber, Mean, Prior, best_weight, clique_response
+from ..solver.priors import Gaussian, Huber, Mean, Prior, best_weight, clique_response
 from ..solver.spectrum import Spectrum
 from .errors import STEPS, Errors
 from .steps import Step
@@ -20,6 +20,9 @@ WEIGHTS = np.geomspace(1e-6, 1e6, 49, dtype=np.float32)[:, None, None]
 # A box passes nothing of one frequency, which a level therefore takes from its prior. With a weaker
 # penalty there than this, what is wrong at a tile's rim would ring on past the tiles' overlap.
 LEAST_PENALTY = 0.02
+# The images before the last level are aliased, and Huber's prior would sharpen that into spikes.
+# Their threshold is this many times higher.
+ALIASED_ROOM = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,15 +106,20 @@ def level_priors(
         return priors
 
     # Huber's threshold and weight were chosen for the Laplacian of a joint, Gaussian estimate.
-    # The last level keeps the threshold, and the others count as many pixels as smooth as it does.
+    # The last level keeps the threshold, and the others' follow the size of their Laplacian.
     gaussian = best_weight(evidence, last.optics, prior.scale, about_mean=False)
     data = evidence.frames * camera**2
     penalty = gaussian * clique_response(rows, cols, last.scale) ** 2 * np.prod(last.scale)
     joint = data * (data * scene + counts * evidence.variance) / (data + penalty) ** 2
-    stiffer = 1 + max(prior.weight / gaussian - 1, 0) * sizes[-1] / roughness(last, joint)
+    excess = max(prior.weight / gaussian - 1, 0) * sizes[-1] / roughness(last, joint)
+    rooms = [1 if step.is_last else ALIASED_ROOM for step in steps]
     return [
-        replace(level, weight=level.weight * stiffer, threshold=prior.threshold * size / sizes[-1])
-        for level, size in zip(priors, sizes, strict=True)
+        replace(
+            level,
+            weight=level.weight * (1 + excess / room),
+            threshold=prior.threshold * room * size / sizes[-1],
+        )
+        for level, size, room in zip(priors, sizes, rooms, strict=True)
         if isinstance(level, Huber)
     ]
 

@@ -1,7 +1,7 @@
 """The uniform frames and the levels of the multilevel method, for a whole stack."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,6 @@ import numpy as np
 from ..camera.sampling import Sampling
 from ..camera.tile import Region, Scale, Tile
 from ..estimation.image import Imager
-from ..estimation.outliers import without
 from ..multilevel.errors import null_positions
 from ..multilevel.levels import Level
 from ..multilevel.method import OVERLAP, Multilevel
@@ -111,7 +110,7 @@ def resample(
 
 
 def uniform_frames(result: "Result") -> Resampled:
-    """The uniform frames of a run, from its corrected frames without their outliers."""
+    """The uniform frames of a run, from its corrected frames with the outliers replaced."""
     job, imagers = result.job, _imagers(result)
     transforms, weights = _motion(job, result.registration)
     images = _tiled(job, imagers, cores_of(job, result.fits), (1, 1), _level_images, 0)
@@ -228,12 +227,7 @@ def _level_images(
     if number == len(level_scales(scale)):
         ran = imager.method == method
         return imager.pixels(imager.solved(core) if ran else method(imager, core))
-    model, solved = imager.model, imager.solved(core)
-    sampling, block = model.cut(solved.tile)
-    if solved.outliers is not None:
-        block = without(block, np.unpackbits(solved.outliers, -1, block.shape[2]).view(bool))
-    tile = replace(solved.tile, scale=scale)
-    mosaic = method.mosaic(block, sampling, model.weights, scale)
+    (mosaic, tile, _), plane = method.uniform(imager, core), imager.model.plane
     if number:
         mosaic = next(islice(method.plan(imager).intermediate(mosaic, tile), number - 1, None))
-    return mosaic[tile.inner(scale)] * np.float32(model.plane.unit) + np.float32(model.plane.level)
+    return mosaic[tile.inner(scale)] * np.float32(plane.unit) + np.float32(plane.level)
