@@ -1,7 +1,9 @@
 """The commands for single steps, and for before a run."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 from ..stack.errors import InputError
 from .flags import REGISTERING, flag_class, given, known_registration, named_files, only, to_options
@@ -103,6 +105,8 @@ def plan(
     wavelength: float,
     camera_pixel: float,
     magnification: float = 1.0,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    overwrite: Switch = False,
 ) -> None:
     """Plan an acquisition: the useful scale, the number of frames and the stage offsets.
 
@@ -116,10 +120,17 @@ def plan(
         A pixel of the sensor in micrometres, binning included, such as 6.5.
     magnification
         From the specimen to the sensor.
+    output
+        Also write the stage offsets to this CSV.
+    overwrite
+        Replace the output if it exists.
     """
-    from .. import plan
+    from .. import plan, write_table
 
-    say([plan(na, wavelength, camera_pixel, magnification)])
+    planned = plan(na, wavelength, camera_pixel, magnification)
+    if output is not None:
+        write_table(output, planned.table, overwrite)
+    say([planned])
 
 
 def _read(inputs: tuple[Path, ...], typed: dict[str, Any]) -> Any:

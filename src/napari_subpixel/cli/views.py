@@ -41,7 +41,9 @@ def view_stacks(result: "Result", image: Stack, name: str) -> Iterator[tuple[str
 
 def uniform_stack(frames: Stack, resampled: Any) -> Stack:
     """The uniform frames. The record tells where each lies, and which are fills."""
-    stack = derived(frames, resampled.lazy_frames, shifts=resampled.shifts, is_null=resampled.is_null)
+    stack = derived(
+        frames, resampled.lazy_frames, shifts=resampled.shifts, is_null=resampled.is_null
+    )
     return replace(stack, spacing=_without_time(frames))
 
 
