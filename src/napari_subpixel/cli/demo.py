@@ -67,8 +67,9 @@ def _draw(result: "Result", title: str, path: Path) -> None:
         f"{len(frames)} frames, aligned and averaged": np.asarray(result.views.control),
         f"Reconstructed at {result.scale[0]}x": result.image,
     }
-    low, high = np.percentile(result.image, [0.1, 99.8])  # One contrast for all, to be fair.
-    figure = Figure(figsize=(12, 4.7), layout="constrained")
+    # One contrast for all, to be fair.
+    low, high = np.min(frames[result.reference]), np.percentile(result.image, 99.7)
+    figure = Figure(figsize=(12, 4.5), layout="constrained")
     figure.suptitle(title)
     for axes, (name, image) in zip(figure.subplots(1, 3), panels.items(), strict=True):
         shown = np.clip((image - low) / (high - low), 0, 1)
