@@ -46,7 +46,10 @@ class Noise:
         if not detail.size:
             return cls.uniform(0)
         # A clipped mean, as the median is zero where most pixels count no photon.
-        return cls.uniform(float(np.minimum(detail, 6 * detail.mean()).mean() / 6) ** 2 * np.pi / 2)
+        size = float(detail.mean())
+        for _ in range(4):
+            size = float(np.minimum(detail, 4 * size).mean())
+        return cls.uniform((size / 6) ** 2 * np.pi / 2)
 
     @classmethod
     def fit(cls, residuals: np.ndarray, brightness: np.ndarray, steepness: np.ndarray) -> "Noise":

@@ -11,6 +11,7 @@ from ..camera.optics import Optics
 from ..camera.tile import Region, Scale, Tile
 from ..registration import fit, motion
 from ..registration.survey import BLOWN_OUT, Survey
+from ..solver.adaptive import Adaptive
 from ..solver.priors import Evidence, Wiener
 from ..solver.solve import Estimate, Solver
 from ..solver.spectrum import Recovery, Spectrum
@@ -27,7 +28,8 @@ PATTERN_ROUNDS = 3
 LONGEST_STEP = 1.0  # camera pixels; the fit is linear, and holds no further
 COARSE_ERROR = 0.15  # camera pixels; the first estimate is smoothed to allow for it
 UNSURE = 0.02  # camera pixels; with shifts less sure than this, more probes are used
-FAR_DRIFT = 0.04  # share of the field over which uneven light starts to matter
+FAR_DRIFT = 0.06  # share of the field over which uneven light starts to matter
+SPARSE, MOST_BOOST = 3.0, 30.0
 PROBE_DAMAGE = 3e-3  # Probes give sums over many pixels, which a few outliers do not disturb.
 
 
@@ -66,7 +68,7 @@ class Calibration:
             ceiling = None
         noise = replace(found.noise, misfit=COARSE_ERROR**2 if task.refine else 0)
         self.model = Model(
-            replace(plane, faulty=found.mask(plane.shape, slice(None)), ceiling=ceiling),
+            replace(plane, ceiling=ceiling),
             task.transforms,
             task.motion,
             Light.steady(plane.count),
@@ -76,12 +78,21 @@ class Calibration:
             Evidence(Spectrum(), noise, weights.sum(), steepness=0.1),
             np.full(plane.count, np.nan),
         )
-        self.edge_leverage, self.has_outliers = 0.0, False
+        self.edge_leverage, self.has_outliers, self.boost = 0.0, False, 1.0
+        # Until the motion is known well enough to tell them from beads, all spikes are ignored.
+        faulty = sensor.faulty_pixels(found, self.model, task.optics, all_spikes=True)
+        self.model = replace(self.model, plane=replace(self.model.plane, faulty=faulty))
         self._place_probes()
 
     def _anchor(self, weights: np.ndarray) -> int:
         wanted = len(weights) // 2 if self.task.reference is None else self.task.reference
         return _nearest(weights > 0.3 * np.median(weights[weights > 0]), wanted)
+
+    def _shares(self, weights: np.ndarray) -> np.ndarray:
+        """How much each frame has to say about the brightness of the result."""
+        if self.task.reference is None:
+            return 1.0 * (weights > 0)
+        return np.eye(1, len(weights), _nearest(weights > 0, self.task.reference))[0]
 
     def _place_probes(self, more: int = 1) -> None:
         model, found = self.model, self.found
@@ -95,17 +106,32 @@ class Calibration:
     @property
     def solver(self) -> Solver:
         """For the scene as the optics deliver it, so that a wrong PSF cannot mislead the model."""
-        evidence = replace(self.model.evidence, frames=0)
-        return Solver(Optics(fill_factor=self.task.optics.fill_factor), Wiener(evidence))
+        evidence = self.model.evidence.averaging_out()
+        return Solver(
+            Optics(fill_factor=self.task.optics.fill_factor), Wiener(evidence, 1 / self.boost)
+        )
+
+    def scene(self, estimate: Estimate) -> Estimate:
+        """What the frames are fitted to. Between sparse details, a boosted estimate holds noise
+        that each frame would recognise as its own; the adaptive prior clears that."""
+        if self.boost < SPARSE:
+            return estimate
+        solver = self.solver
+        adaptive = Adaptive(solver.prior.evidence, optics=solver.optics)
+        return replace(solver, prior=adaptive).resume(estimate, estimate.fused)
 
     def run(self) -> Model:
-        patterns_left = None
+        patterns_left, rough = None, True
         for done in range(MOST_ROUNDS):
             before = self.model
-            moved, pairs = self._round(done)
-            model = self.model
+            moved, pairs = self._round(done, rough)
+            model, was_rough = self.model, rough
+            dimmed = np.abs(model.light.log_gain - before.light.log_gain)[model.used].max()
+            rough = done < 4 and (moved > 0.3 or dimmed > 0.1)
             if done == 1:
-                plane = replace(model.plane, faulty=sensor.faulty_pixels(self.found, model))
+                plane = replace(
+                    model.plane, faulty=sensor.faulty_pixels(self.found, model, self.task.optics)
+                )
                 self.model = replace(model, plane=plane)
                 self._add_probes_if_unsure()
             if done >= 1 and patterns_left is None and sensor.shows_pattern(pairs, model):
@@ -118,8 +144,18 @@ class Calibration:
                 continue
             variances = before.evidence.variance, model.evidence.variance
             steady = max(variances) < 1.15 * min(variances) and model.motion == before.motion
-            if done >= 2 and steady and moved < 0.03 and np.array_equal(model.used, before.used):
+            if (
+                done >= 2
+                and steady
+                and not was_rough
+                and moved < 0.03
+                and np.array_equal(model.used, before.used)
+            ):
                 break
+        light, plane = self.model.light.as_seen_by(
+            self._shares(self.model.weights), self.model.plane
+        )
+        self.model = replace(self.model, light=light, plane=plane)
         return self.model
 
     def _add_probes_if_unsure(self) -> None:
@@ -127,17 +163,18 @@ class Calibration:
         if np.isnan(errors).any() or np.median(errors) > UNSURE:
             self._place_probes(more=4)
 
-    def _round(self, done: int) -> tuple[float, np.ndarray]:
+    def _round(self, done: int, rough: bool) -> tuple[float, np.ndarray]:
         """Update the whole model; returns how far frames still moved, and `shared_by_pairs`."""
         model, solver = self.model, self.solver
-        drifts = sensor.travel(model) > FAR_DRIFT * min(model.plane.shape) + 4
+        drifts = sensor.travel(model).max() > FAR_DRIFT * min(model.plane.shape) + 4
+        drifts &= model.used.sum() >= 8
         may_turn = self.task.refine and (self.task.may_grow or model.motion != "translation")
         terms = fit.TERMS if drifts else fit.LINEAR.stop if may_turn else fit.SHIFT.stop
 
         def read(probe: tuple[Tile, Estimate | None]) -> Reading:
-            # The first round finds the noise, without which there is no telling an outlier.
-            cleaned = clean(model, probe[0], solver, probe[1], PROBE_DAMAGE if done else np.inf)
-            return read_probe(model, cleaned, terms, len(self.probes))
+            cleaned = clean(model, probe[0], solver, probe[1], PROBE_DAMAGE, rough)
+            scene = self.scene(cleaned.estimate)
+            return read_probe(model, cleaned, scene, terms, len(self.probes))
 
         readings = each(read, zip(self.probes, self.estimates, strict=True), "Fitting the frames")
         self.estimates = [reading.estimate for reading in readings]
@@ -151,25 +188,30 @@ class Calibration:
         """Fit the noise and the spectrum; returns the share of the noise that the estimate follows."""
         model, used = self.model, self.model.used
         presence = equations.pixels[used] / max(equations.pixels[used].max(), 1)
+        assumed = model.evidence.spectrum
+        assumed = replace(assumed, amplitude=assumed.amplitude * self.boost)
         recovery = Recovery.of(
-            model.evidence.spectrum,
+            assumed,
             self.task.optics,
             self.scale,
             motion.shifts_at(model.transforms[used], model.centre / 2),
             model.weights[used] * presence / self.solver.prior.evidence.variance,
         )
         count = max(presence.sum(), 1)
-        leverage = min(recovery.freedom / count, 0.95)
+        leverage = min((recovery.freedom + recovery.half_free * (1 - 1 / self.boost)) / count, 0.95)
         self.edge_leverage = min(recovery.edge_freedom / count, 0.5)
         residuals, light, steepness = np.hstack([reading.samples for reading in readings])
         noise = self.found.noise
         if used.sum() > 1:
             noise = Noise.fit(residuals / np.float32(np.sqrt(1 - leverage)), light, steepness)
         rings = recovery.rings(
-            np.sum([r.powers for r in readings], axis=0), model.evidence.spectrum
+            np.sum([r.powers for r in readings], axis=0), assumed, self.task.optics.fill_factor
         )
         mean_steepness = float(steepness.mean()) if steepness.size else 0.0
-        evidence = Evidence(rings.fit(), noise, model.weights.sum(), mean_steepness)
+        evidence = Evidence(
+            rings.fit(), noise, model.weights.sum(), mean_steepness, max(recovery.freedom, 1e-4)
+        )
+        self.boost = _sparseness(steepness, noise.variance(light) / noise.typical)
         self.model = replace(model, evidence=evidence, rings=rings)
         return leverage
 
@@ -179,7 +221,10 @@ class Calibration:
         model, task = self.model, self.task
         kind = model.motion
         if task.may_grow and task.refine and done:
-            kind = motion.supported(equations, kind, np.minimum(model.weights, 1) ** 2, UNSURE)
+            kind = motion.simplest(model.transforms, equations, model.weights, model.field, UNSURE)
+            model = replace(
+                model, transforms=motion.restricted(model.transforms, kind, model.centre)
+            )
         movement = motion.MODELS[kind] if task.refine else np.zeros((fit.TERMS, 0))
 
         def step_with(groups: list[str]) -> fit.Step:
@@ -193,22 +238,25 @@ class Calibration:
         reasons = [given or found for given, found in zip(task.reasons, reasons, strict=True)]
         weights = weights * [not reason for reason in reasons]
         if not weights.any():
-            weights, reasons = model.weights, list(model.reasons)
-        anchor, seen = self._anchor(weights), equations.pixels > 0
+            weights, reasons = 1.0 * model.used, list(model.reasons)
+        seen = equations.pixels > 0
 
-        groups = model.light.varying(full, (weights > 0) & seen) if seen[weights > 0].any() else []
+        shifts = motion.shifts_at(model.transforms, model.centre)
+        groups = (
+            model.light.varying(full, (weights > 0) & seen, shifts)
+            if seen[weights > 0].any()
+            else []
+        )
         change = step_with(groups).change * np.c_[[frames.is_placed(reason) for reason in reasons]]
-        shares = (weights > 0) / np.sum(weights > 0)
-        if task.reference is not None:
-            shares = np.eye(1, len(weights), _nearest(weights > 0, task.reference))[0]
-        light = model.light.advanced(change).only(groups).relative_to(shares)
+        light = model.light.advanced(change).only(groups).centred(weights, self._shares(weights))
+        weights = weights * light.precision(model.noise)
         self.model = replace(
             model,
             motion=kind,
             light=light,
             weights=weights,
             reasons=tuple(reasons),
-            anchor=anchor,
+            anchor=self._anchor(weights),
             evidence=replace(model.evidence, frames=weights.sum()),
         )
         return self.move(equations, replace(full, change=change)) if task.refine else 0.0
@@ -238,3 +286,15 @@ class Calibration:
 def _nearest(among: np.ndarray, wanted: int) -> int:
     frames = np.flatnonzero(among)
     return int(frames[np.abs(frames - wanted).argmin()])
+
+
+def _sparseness(steepness: np.ndarray, relative_noise: np.ndarray) -> float:
+    """How much stronger the detail is, over the noise, where it lies than on average.
+
+    A few bright beads barely raise the mean spectrum, and a prior made from that would blunt just
+    what the fit relies on.
+    """
+    if not steepness.any():
+        return 1.0
+    where_it_lies = np.average(steepness / relative_noise, weights=steepness) / steepness.mean()
+    return float(np.clip(where_it_lies / 3, 1, MOST_BOOST))  # An even texture gives 2 to 3.

@@ -3,12 +3,12 @@
 import numpy as np
 
 from ..camera.noise import Noise
-from ..registration.fit import BLUR, GAIN, Equations, Step
+from ..registration.fit import BLUR, GAIN, MISFIT_CAP, Equations, Step
 from .light import Light
 
 EXCLUDED = "excluded by you"
 REPEATED = "a copy of frame {}"
-UNMATCHED = "could not be placed: it matches no other frame"
+UNMATCHED = "could not be placed: blank, or unlike the other frames"
 NOT_GIVEN = "could not be placed: no shift was given"
 BLANK = "could not be placed: blank"
 DIFFERENT = "does not fit the other frames"
@@ -18,7 +18,8 @@ TOLERATED_MISFIT = 1.3  # times the noise variance; chance and uneven phases rea
 WORST_MISFIT = 4.0
 # Blur beyond that of the sharp frames, as a variance in camera pixels squared, that rules a frame
 # out, if it also explains this share of the noise variance.
-MOST_BLUR, BLUR_MATTERS = 0.25, 0.03
+MOST_BLUR, BLUR_MATTERS = 0.25, 0.005
+BLUR_COST = 2.0
 
 
 def is_placed(reason: str) -> bool:
@@ -34,7 +35,7 @@ def judge(
     leverage: float,
     settled: bool,
 ) -> tuple[np.ndarray, list[str]]:
-    """New weights and reasons. Until the motion has `settled`, misfit is not held against a frame.
+    """Fitness from 0 to 1, and reasons. Until the motion has `settled`, misfit is not held against a frame.
 
     `leverage` is the share of a frame's own noise that the estimate follows.
     """
@@ -54,20 +55,25 @@ def judge(
         & (gain < 0.05 * usual_gain + 4 * gain_error)
     )
 
-    precision = light.precision(noise)
     blur = step.change[:, BLUR] / np.maximum(1 + step.change[:, GAIN], 0.3)
     blur = blur - np.quantile(blur[jury], 0.25)
-    blur_shows = blur**2 / step.variance[:, BLUR] * precision
+    blur_shows = blur**2 / step.variance[:, BLUR]
     blurred = seen & (blur > MOST_BLUR) & (blur_shows > np.maximum(36, BLUR_MATTERS * pixels))
 
-    misfit = equations.misfit / pixels * precision
+    misfit = equations.misfit / pixels
     usual = np.median(misfit[jury]) / (1 - leverage)
     # A frame that counts less is followed less, so its residuals are larger though it is no worse.
     odds = leverage / (1 - leverage)
-    expected = np.maximum((1 + odds) / (1 + odds * weights / precision) ** 2, 1)
+    expected = np.maximum((1 + odds) / (1 + odds * weights / light.precision(noise)) ** 2, 1)
     excess = np.where(seen & settled, misfit / (max(usual, 0.1) * expected), 1)
     different = excess > WORST_MISFIT
 
-    reasons[different], reasons[blurred], reasons[blank] = DIFFERENT, BLURRED, BLANK
+    alien = different & ((gain < 0.3 * usual_gain) | (misfit > 0.7 * MISFIT_CAP))
+    reasons[different], reasons[alien & ~blurred], reasons[blurred] = DIFFERENT, UNMATCHED, BLURRED
+    reasons[blank] = BLANK
     fitness = np.minimum(TOLERATED_MISFIT / np.maximum(excess, 1), 1) ** 2
-    return precision * fitness * (reasons == ""), list(reasons)
+    # Blur is the same in every frame that has it, so unlike noise it does not average out.
+    fitness /= 1 + BLUR_COST * np.where(
+        seen & (blur > 0), np.maximum(blur_shows - 16, 0) / pixels, 0
+    )
+    return fitness * (reasons == ""), list(reasons)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..camera.tile import Region, Scale, Tile
 from ..solver.solve import Solver
-from ..solver.tiles import core_image, tile_for
+from ..solver.tiles import core_image
 from .model import Model
 from .outliers import clean
 
@@ -36,7 +36,7 @@ Method = Callable[["Imager", Region], Solved]
 
 def solve_jointly(imager: "Imager", core: Region) -> Solved:
     """One MAP problem for all frames."""
-    tile = tile_for(core, imager.grid, imager.solver.optics.width)
+    tile = imager.solver.tile(core, imager.grid)
     cleaned = clean(imager.model, tile, imager.solver)
     estimate = imager.solver.finish(cleaned.estimate)
     packed = None if cleaned.outliers is None else np.packbits(cleaned.outliers, -1)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import ndimage
 
 from ..camera.optics import Blur, to_image, to_spectrum
 from ..camera.sampling import Sampling
@@ -117,9 +118,8 @@ def control(imager: Imager, core: Region) -> np.ndarray:
         for image in (fused.data - fused.coverage * rough.mean(), fused.coverage.copy())
     )
     # Where few frames reach, the spline's negative lobes would divide by nothing.
-    lacking = np.maximum(
-        np.float32(0.5 * model.weights[model.used].min() / np.prod(solved.tile.scale)) - weight, 0
-    )
+    nearby = ndimage.maximum_filter(np.abs(weight), [4 * size + 1 for size in solved.tile.scale])
+    lacking = np.maximum(0.25 * nearby + np.float32(1e-3 * fused.density) - weight, 0)
     mean = (missed + lacking * (rough - rough.mean())) / (weight + lacking) + rough.mean()
     image = core_image(to_spectrum(mean), solved.tile, imager.scale)
     return image * np.float32(model.plane.unit) + np.float32(model.plane.level)

@@ -40,7 +40,7 @@ def estimate_jointly(calibration: Calibration, solver: Solver | None, scale: Sca
         return Cleaned(cleaned.sampling, cleaned.kept(), solver.finish(cleaned.estimate))
 
     def equations_of(probe: Cleaned) -> fit.Equations:
-        samplers = probe.sampling.samplers(probe.estimate.spline())
+        samplers = probe.sampling.samplers(probe.estimate.spline)
         return fit.normal_equations(
             probe.block, probe.sampling, samplers, model.noise, model.field, terms
         )

@@ -1,6 +1,6 @@
 """Each frame's gain and offset: bleaching, flicker, and uneven light that stays with the camera."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..stack.plane import Plane
 
 # Terms that are fitted only where the frames plainly differ in them.
 GROUPS = {"gain": [GAIN], "offset": [OFFSET], "tilt": np.r_[OFFSET_TILT, GAIN_TILT].tolist()}
-DIMMEST = 0.05  # A step may dim a frame to this share, and no further.
+WIDEST_RANGE = np.log(30)  # No frame is taken as further than this from the mean brightness.
 BRIGHTEST = 4.0  # No frame counts for more than this many others.
 
 
@@ -64,20 +64,36 @@ class Light:
 
     def advanced(self, change: np.ndarray) -> "Light":
         """After a step of the fit, which found `corrected = (1 + gain) · scene + offset`."""
-        gain = np.maximum(1 + change[:, GAIN, None], DIMMEST)
+        wanted = self.log_gain[:, 2:] + np.log(np.clip(1 + change[:, GAIN, None], 0.2, 5))
+        gain = np.exp(wanted.clip(-WIDEST_RANGE, WIDEST_RANGE) - self.log_gain[:, 2:])
         tilt = (change[:, GAIN_TILT] / gain).clip(-0.5, 0.5)
         lift = (self.lift - np.c_[change[:, OFFSET_TILT], change[:, OFFSET]]) / gain
         lift[:, :2] -= lift[:, 2:] * tilt
         return Light(self.log_gain + np.c_[tilt, np.log(gain)], lift)
 
-    def relative_to(self, shares: np.ndarray) -> "Light":
-        """Corrections to the brightness of a mean of the frames, whose `shares` sum to one."""
-        log_gain = shares @ self.log_gain
-        lift = (self.lift - shares @ self.lift) * np.exp(log_gain[2])
+    def centred(self, weights: np.ndarray, evenly_lit: np.ndarray) -> "Light":
+        """The same light for a scene that has the frames' mean brightness, by `weights`, and is
+        lit like their mean by `evenly_lit`."""
+        log_gain, lift = (
+            np.r_[np.average(planes[:, :2], 0, evenly_lit), np.average(planes[:, 2], 0, weights)]
+            for planes in (self.log_gain, self.lift)
+        )
+        lift = (self.lift - lift) * np.exp(log_gain[2])
         lift[:, :2] += lift[:, 2:] * log_gain[:2]
         return Light(self.log_gain - log_gain, lift)
 
-    def varying(self, step: Step, used: np.ndarray) -> list[str]:
+    def as_seen_by(self, shares: np.ndarray, plane: Plane) -> tuple["Light", Plane]:
+        """The same scene, with a level and a unit that give it the brightness of some frames."""
+        gain = float(np.average(self.gain, weights=shares))
+        lift = float(np.average(self.lift[:, 2] * self.gain, weights=shares)) / gain
+        log_gain, lifts = self.log_gain - (0, 0, np.log(gain)), self.lift.copy()
+        lifts[:, :2] += lift * np.exp(-log_gain[:, 2:]) * log_gain[:, :2]
+        lifts[:, 2] -= lift * np.exp(-log_gain[:, 2])
+        pattern = None if plane.pattern is None else plane.pattern / np.float32(gain)
+        level, unit = plane.level - plane.unit * gain * lift, plane.unit * gain
+        return Light(log_gain, lifts), replace(plane, level=level, unit=unit, pattern=pattern)
+
+    def varying(self, step: Step, used: np.ndarray, shifts: np.ndarray) -> list[str]:
         """The groups in which the used frames differ by more than chance, after `step`."""
         after = self.advanced(step.change)
         totals = np.zeros_like(step.change)
@@ -90,10 +106,10 @@ class Light:
         scatter = np.mean((totals[used] - mean) ** 2 * precision, axis=0)
         chance = 2 + 4 / np.sqrt(used.sum())
         found = [name for name, terms in GROUPS.items() if scatter[terms].max() > chance]
+        if "tilt" in found and _follows(totals[used][:, GROUPS["tilt"]], shifts[used]):
+            return list(GROUPS)
         # A gain turns about the plane's level, not about zero, so it needs an offset beside it.
-        return (
-            list(GROUPS)[: 3 if "tilt" in found else 2] if found not in ([], ["offset"]) else found
-        )
+        return ["gain", "offset"] if "gain" in found else ["offset"] * ("offset" in found)
 
     def only(self, groups: list[str]) -> "Light":
         tilted = "tilt" in groups
@@ -101,3 +117,10 @@ class Light:
             self.log_gain * (tilted, tilted, "gain" in groups),
             self.lift * (tilted, tilted, "offset" in groups),
         )
+
+
+def _follows(tilts: np.ndarray, shifts: np.ndarray) -> bool:
+    """Uneven light tilts a frame in proportion to its shift; a specimen that changes does not."""
+    tilts, shifts = tilts - tilts.mean(0), shifts - shifts.mean(0)
+    fitted = shifts @ np.linalg.lstsq(shifts, tilts)[0]
+    return bool(np.sum(fitted**2) > 0.8 * np.sum(tilts**2))

@@ -13,7 +13,7 @@ from ..solver.spectrum import ring_powers
 from ..solver.tiles import BLOCK_PIXELS
 from ..stack.threads import spans
 from .model import Model
-from .outliers import Cleaned
+from .outliers import SPECKLED, Cleaned, without
 from .sensor import shared_by_pairs
 
 FINE_PIXELS = 120_000  # in all probes together; places a frame to a few thousandths of a pixel
@@ -100,12 +100,20 @@ class Reading:
     has_outliers: bool
 
 
-def read_probe(model: Model, cleaned: Cleaned, terms: int, probes: int) -> Reading:
+def read_probe(model: Model, cleaned: Cleaned, scene: Estimate, terms: int, probes: int) -> Reading:
     sampling, block, estimate = cleaned.sampling, cleaned.block, cleaned.estimate
-    samplers = sampling.samplers(estimate.spline())
+    samplers = sampling.samplers(estimate.spline)
     if cleaned.moving is not None:
-        block = np.where(sampling.onto_block(cleaned.moving), np.float32(np.nan), block)
-    equations = normal_equations(block, sampling, samplers, model.noise, model.field, terms)
+        block = without(block, sampling.onto_block(cleaned.moving))
+    if cleaned.outliers is not None:
+        # A frame that is contradicted all over is misplaced or alien, which must show in its fit.
+        outliers = cleaned.outliers & np.isfinite(block)
+        block = without(block, outliers & (outliers.mean((1, 2), keepdims=True) < 2 * SPECKLED))
+    fitted_to = samplers if scene is estimate else sampling.samplers(scene.spline)
+    precisions = model.light.precision(model.noise)
+    equations = normal_equations(
+        block, sampling, fitted_to, model.noise, model.field, terms, precisions
+    )
 
     seen = np.flatnonzero(model.used & (equations.pixels > 0))
     picks = np.array(

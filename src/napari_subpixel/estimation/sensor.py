@@ -1,36 +1,46 @@
 """The sensor's own faults. They stay put while the specimen moves, and that tells them apart."""
 
+import math
 import threading
 from dataclasses import replace
 
 import numpy as np
 
 from ..camera.noise import OUTLYING, Noise
+from ..camera.optics import Optics
 from ..camera.tile import Region, Tile
 from ..registration.motion import shifts_at
 from ..registration.survey import Survey
 from ..solver.solve import Solver
-from ..solver.tiles import cut_up, tile_for, tile_side
+from ..solver.tiles import cut_up, tile_side
 from ..stack.threads import each
 from .model import Model
 from .outliers import clean
 
-# No bead stays on one pixel through this much motion, in camera pixels. Through half as much it
-# may, but not at a steady value.
-TELLING_MOTION = 0.9
+TELLING_MOTION = 0.9  # camera pixels; no bead stays on one pixel through this much
 FAINTEST_PATTERN = 0.04  # share of the residual variance
 
 
-def travel(model: Model) -> float:
-    """How far the specimen moved over the sensor, along the axis where it moved most."""
-    return float(np.ptp(shifts_at(model.transforms[model.used], model.centre), axis=0).max())
+def travel(model: Model) -> np.ndarray:
+    """How far the specimen moved over the sensor, along rows and along columns."""
+    return np.ptp(shifts_at(model.transforms[model.used], model.centre), axis=0)
 
 
-def faulty_pixels(found: Survey, model: Model) -> np.ndarray | None:
-    """The survey's spikes that cannot be part of the specimen."""
+def faulty_pixels(
+    found: Survey, model: Model, optics: Optics, all_spikes: bool = False
+) -> np.ndarray | None:
+    """The survey's spikes and lines that cannot be part of the specimen."""
     moved = travel(model)
-    certain = (moved >= TELLING_MOTION) | (found.steady & (moved >= TELLING_MOTION / 2))
-    return found.mask(model.plane.shape, certain)
+    # With less motion a bead may stay on its pixel, but the optics and that motion still spread
+    # some of its light to the neighbours. Optics are trusted only so far, as they may be misstated.
+    wander = shifts_at(model.transforms[model.used], model.centre).var(0)
+    sigmas = np.sqrt(min(optics.width, 0.3) ** 2 + wander + 1e-6)
+    least_halo = 2 * math.erfc(0.5 / (math.sqrt(2) * sigmas.min()))
+    too_sharp = (found.halos < 0.8 * least_halo) & (least_halo > 0.1)
+    lines = tuple(
+        line * (far >= 2 * TELLING_MOTION) for line, far in zip(found.lines, moved, strict=True)
+    )
+    return found.mask(too_sharp | (all_spikes or moved.max() >= TELLING_MOTION), lines)
 
 
 def shared_by_pairs(residuals: np.ndarray, origins: np.ndarray, noise: Noise) -> np.ndarray:
@@ -59,7 +69,7 @@ def shared_by_pairs(residuals: np.ndarray, origins: np.ndarray, noise: Noise) ->
 
 def shows_pattern(pairs: np.ndarray, model: Model) -> bool:
     product, square, count = pairs
-    if not (count and square and model.used.sum() >= 4 and travel(model) >= TELLING_MOTION):
+    if not (count and square and model.used.sum() >= 4 and travel(model).max() >= TELLING_MOTION):
         return False
     return product / square > FAINTEST_PATTERN + 4 / np.sqrt(count)
 
@@ -74,7 +84,7 @@ def with_better_pattern(
     def add(tile: Tile) -> None:
         cleaned = clean(model, tile, solver)
         sampling, kept = cleaned.sampling, cleaned.kept()
-        predict = sampling.sampler(cleaned.estimate.spline())
+        predict = sampling.sampler(cleaned.estimate.spline)
         core = np.zeros(tile.shape, bool)
         core[tile.inner()] = True
         in_core = sampling.onto_block(core)
@@ -92,7 +102,7 @@ def with_better_pattern(
     top, bottom, left, right = region
     # A little past the region, as its tiles use frames' pixels there too.
     cores = cut_up((top - 3, bottom + 3, left - 3, right + 3), tile_side(scale, model.plane.count))
-    tiles = [tile_for(core, scale, 0) for row in cores for core in row]
+    tiles = [solver.tile(core, scale) for row in cores for core in row]
     each(add, tiles, "Finding the sensor's pattern")
     if model.plane.pattern is not None:
         totals += precisions * model.plane.pattern

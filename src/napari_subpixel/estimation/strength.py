@@ -1,4 +1,4 @@
-"""Choosing the prior's constants, the width of the PSF and the grid from the calibrated model."""
+"""Choosing the prior's constants and the grid from the calibrated model."""
 
 from dataclasses import dataclass, replace
 
@@ -7,16 +7,15 @@ import numpy as np
 from ..camera.optics import Optics, to_image
 from ..camera.tile import Region, Scale
 from ..solver.adaptive import Adaptive
-from ..solver.priors import Gaussian, Huber, Mean, Prior, best_weight, clique_response
+from ..solver.priors import Evidence, Gaussian, Huber, Mean, Prior, best_weight, clique_response
 from ..solver.solve import Solver
-from ..solver.spectrum import RADII, Rings
-from ..solver.tiles import cut_up, tile_for, tile_side
+from ..solver.tiles import cut_up, tile_side
 from ..stack.threads import each
+from .blur import allowed_optics
 from .model import Model
 from .outliers import clean
 
 FINEST_NEEDED = 4  # Finer grids are solved only where the frames hold detail for them.
-NARROWINGS = np.linspace(1, 0, 21)
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,14 @@ class Wishes:
 def choose_solver(model: Model, wishes: Wishes, region: Region) -> tuple[Solver, Scale]:
     """The solver for this plane, and the scale of the grid that it works on."""
     assert model.rings is not None
-    optics = replace(wishes.optics, narrowing=_narrowing(model.rings, wishes.optics))
+    # Even at scale 1 the frames' aliasing needs a finer grid to go to; the image is then binned.
+    wishes = replace(wishes, scale=(max(wishes.scale[0], 2), max(wishes.scale[1], 2)))
+    optics = allowed_optics(model.rings, wishes.optics)
     evidence = replace(model.evidence, spectrum=model.rings.fit(optics))
+    grid = wishes.scale if wishes.prior == "huber" else _grid(evidence, optics, wishes.scale)
     prior: Prior
     if wishes.prior == "adaptive":
-        prior = Adaptive(evidence, wishes.strength)
+        prior = Adaptive(evidence, wishes.strength, optics=optics)
     else:
         weight = best_weight(evidence, optics, wishes.scale, about_mean=wishes.prior == "mean")
         kind = Mean if wishes.prior == "mean" else Gaussian
@@ -48,7 +50,7 @@ def choose_solver(model: Model, wishes: Wishes, region: Region) -> tuple[Solver,
     floor = -model.plane.level / model.plane.unit if wishes.non_negative else None
     solver = Solver(optics, prior, wishes.descent, floor)
     if wishes.prior != "huber":
-        return solver, _grid(solver, wishes.scale)
+        return solver, grid
 
     sizes = clique_sizes(model, solver, wishes.scale, region)
     if wishes.threshold is None:
@@ -60,7 +62,7 @@ def choose_solver(model: Model, wishes: Wishes, region: Region) -> tuple[Solver,
     prior = Huber(
         evidence, wishes.strength, weight=weight * stiffer, scale=wishes.scale, threshold=threshold
     )
-    return replace(solver, prior=prior), wishes.scale
+    return replace(solver, prior=prior), grid
 
 
 def clique_sizes(model: Model, solver: Solver, scale: Scale, region: Region) -> np.ndarray:
@@ -70,7 +72,7 @@ def clique_sizes(model: Model, solver: Solver, scale: Scale, region: Region) -> 
     first = Solver(solver.optics, Gaussian(evidence, weight=weight, scale=scale))
 
     def sizes(core: Region) -> np.ndarray:
-        tile = tile_for(core, scale, solver.optics.width)
+        tile = solver.tile(core, scale)
         response = clique_response(*tile.frequencies(), scale)
         laplacian = to_image(clean(model, tile, first).estimate.spectrum * response)
         return np.abs(laplacian[tile.inner(scale)]).ravel()
@@ -80,8 +82,7 @@ def clique_sizes(model: Model, solver: Solver, scale: Scale, region: Region) -> 
     return np.concatenate(each(sizes, [cores[pick] for pick in picks], "Choosing the threshold"))
 
 
-def _grid(solver: Solver, scale: Scale) -> Scale:
-    evidence, optics = solver.prior.evidence, solver.optics
+def _grid(evidence: Evidence, optics: Optics, scale: Scale) -> Scale:
     frequency = np.arange(FINEST_NEEDED / 2, max(scale) / 2, 0.1)
     if not frequency.size:
         return scale
@@ -89,27 +90,3 @@ def _grid(solver: Solver, scale: Scale) -> Scale:
     shows = power * evidence.spectrum.at(frequency**2) * evidence.frames > 0.05 * evidence.variance
     needed = int(np.ceil(2 * frequency[shows].max(initial=FINEST_NEEDED / 2)))
     return min(scale[0], needed), min(scale[1], needed)
-
-
-def _narrowing(rings: Rings, optics: Optics) -> float:
-    """The share of the stated PSF's width that the frames' spectrum allows.
-
-    A specimen's spectrum is at most flat, as for a field of points. If undoing the PSF makes it
-    rise, the PSF is too wide; it is then narrowed until the spectrum falls as specimens' do.
-    """
-    signal = rings.typical - rings.noise
-    clear = (signal > 3 * rings.noise) & (rings.terms > 100) & (RADII > 0.06)
-    if clear.sum() < 4:
-        return 1.0
-
-    def rise(narrowing: float, slope: float) -> float:
-        transfer = replace(optics, narrowing=narrowing).radial(RADII[clear])
-        undone = signal[clear] * RADII[clear] ** slope / (transfer**2 + 1e-30)
-        return float(
-            np.max(undone[2:] / np.minimum.accumulate(np.maximum(undone[1:], undone[:-1]))[:-1])
-        )
-
-    if rise(1, 0) < 2:
-        return 1.0
-    allowed = max(2.0, 1.3 * rise(0, 1.5))
-    return float(next(n for n in NARROWINGS if rise(n, 1.5) <= allowed))

@@ -36,10 +36,8 @@ class Previewer:
             paint(Solved(fused.tile, solver.solve(fused).spectrum, []))
 
         if imager.method is solve_jointly:
-            room = max(
-                WIDEST_DRAGGED,
-                float(np.ceil(solver.optics.width - 0.1)) * (solver.optics.width > WIDEST_DRAGGED),
-            )
+            width = solver.optics.width
+            room = WIDEST_DRAGGED if width <= WIDEST_DRAGGED else float(np.ceil(width))
             each(solve, self._fused(imager, region, room), "Previewing")
         else:
             each(lambda core: paint(changed.solved(core)), _cores(imager, region), "Previewing")
@@ -53,6 +51,7 @@ def _cores(imager: Imager, region: Region) -> list[Region]:
 
 def _fused_tiles(imager: Imager, region: Region, blur: float) -> list[Fused]:
     def fused(core: Region) -> Fused:
-        return clean(imager.model, tile_for(core, imager.grid, blur), imager.solver).estimate.fused
+        tile = tile_for(core, imager.grid, blur, imager.model.evidence.freedom**-0.5)
+        return clean(imager.model, tile, imager.solver).estimate.fused
 
     return each(fused, _cores(imager, region), "Fusing the frames")

@@ -175,7 +175,8 @@ class Result:
     def threshold_curve(self) -> tuple[np.ndarray, np.ndarray]:
         """Cut-off ratios, and the Huber threshold that each gives (He and Kondi's Fig. 1)."""
         imager, ratios = self.imager(), np.arange(1, 100) / 100
-        sizes = clique_sizes(imager.model, imager.solver, self.scale, self.region)
+        scale = max(self.scale[0], 2), max(self.scale[1], 2)
+        sizes = clique_sizes(imager.model, imager.solver, scale, self.region)
         return ratios, np.quantile(sizes, ratios) * imager.model.plane.unit
 
     def preview(
@@ -264,9 +265,10 @@ class Result:
             Replace an existing file. The input is never replaced.
         """
         from ..files.atomic import check_writable
+        from ..files.read import files_of
         from ..files.write import write_image
 
-        inputs = [self.stack.source] if self.stack.source else []
+        inputs = files_of(self.stack)
         check_writable(Path(path), overwrite=overwrite, inputs=inputs)
         write_image(
             path,

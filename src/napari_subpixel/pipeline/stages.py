@@ -188,7 +188,7 @@ def _locate(
         # He and Kondi estimate the motion under the prior that makes the image.
         theirs = options.method == "joint" and options.prior in ("huber", "gaussian")
         solver, grid = chosen_solver if chosen_solver and theirs else (None, calibration.scale)
-        costs = estimate_jointly(calibration, solver if min(grid) > 1 else None, grid)
+        costs = estimate_jointly(calibration, solver, grid)
 
     model = calibration.model
     placed = np.array([verdicts.is_placed(reason) for reason in model.reasons])

@@ -6,15 +6,15 @@ from ..camera.noise import Noise
 from ..camera.sampling import Sampling
 from ..camera.tile import Tile
 from ..stack.progress import Progress, report
-from .fit import Equations, field_coordinates, normal_equations
-from .motion import APPEARANCE, MODELS, advanced, supported, translations
+from .fit import GAIN, RESIDUAL, Equations, field_coordinates, normal_equations
+from .motion import APPEARANCE, MODELS, advanced, simplest, translations, turns
 from .search import STAGE, Pictures, track
 from .survey import Survey
 
 # The fit at full size finds slighter turns by itself. In thumbnail pixels, as root mean square.
 VISIBLE_TURN = 0.12
 SUDDEN_TURNS = np.radians([sign * degrees for degrees in range(6, 91, 6) for sign in (1, -1)])
-_PICTURE_NOISE = Noise.uniform(0.01)  # Pictures lie within ±1.
+_PICTURE_NOISE = Noise.uniform(0.01)  # Pictures have a contrast of about 1 or less.
 
 
 def coarse_transforms(found: Survey, usable: np.ndarray, motion: str) -> tuple[np.ndarray, str]:
@@ -22,16 +22,12 @@ def coarse_transforms(found: Survey, usable: np.ndarray, motion: str) -> tuple[n
     pictures = Pictures(found.thumbnails)
     transforms = translations(track(pictures, usable))
     kind = "translation" if motion == "auto" else motion
-    if motion != "translation":
-        shown = _shown_motion(pictures, transforms, usable)
-        if shown != "translation":
-            kind = shown if motion == "auto" else kind
+    if motion != "translation" and _fits_better(pictures, transforms, usable, "translation"):
+        kind = "rigid" if motion == "auto" else kind
+        transforms = _follow(pictures, transforms, usable, kind)
+        if motion == "auto" and _fits_better(pictures, transforms, usable, "rigid"):
+            kind = "affine"
             transforms = _follow(pictures, transforms, usable, kind)
-            if motion == "auto" and kind == "affine":
-                # Large turns mislead the first test; with the frames in place it can be repeated.
-                turned = _follow(pictures, transforms, usable, "rigid")
-                if _shown_motion(pictures, turned, usable, "rigid") == "rigid":
-                    transforms, kind = turned, "rigid"
     to_frame = np.diag([found.binning, found.binning, 1.0])
     to_frame[:2, 2] = (found.binning - 1) / 2
     return to_frame @ transforms @ np.linalg.inv(to_frame), kind
@@ -48,27 +44,52 @@ def _equations(key: np.ndarray, images: np.ndarray, transforms: np.ndarray) -> E
     return normal_equations(block, sampling, sampling.samplers(spline), _PICTURE_NOISE, field)
 
 
-def _shown_motion(
-    pictures: Pictures, transforms: np.ndarray, usable: np.ndarray, kind: str = "translation"
-) -> str:
-    """The model that a few frames call for against the first."""
+def _fits_better(pictures: Pictures, transforms: np.ndarray, usable: np.ndarray, kind: str) -> bool:
+    """Whether a few frames, set against the first, call for a richer model than `kind`."""
     first, *placed = np.flatnonzero(np.isfinite(transforms[:, 0, 0]))
+    key, suspects = pictures.images[first], []
+    if placed:
+        picks = np.array([first, *placed])[np.unique(np.linspace(0, len(placed), 8).astype(int))]
+        relative = np.linalg.inv(transforms[first]) @ transforms[picks]
+        equations = _equations(key, pictures.images[picks], relative)
+        votes = 1.0 * (equations.pixels > 0.4 * key.size)
+        # Neighbouring pixels of a smoothed picture share their noise.
+        shared = 4 * np.pi * pictures.sigma**2
+        independent = Equations(*(part / shared for part in vars(equations).values()))
+        shown = simplest(relative, independent, votes, field_coordinates(key.shape), VISIBLE_TURN)
+        if list(MODELS).index(shown) > list(MODELS).index(kind):
+            return True
+        # A large turn is beyond one linear step, and shows only as a poor fit.
+        gram, picks, relative = equations.gram[1:], picks[1:], relative[1:]
+        common = gram[:, GAIN, GAIN] + gram[:, RESIDUAL, GAIN]
+        likeness = common / np.sqrt(
+            gram[:, GAIN, GAIN] * (common + gram[:, RESIDUAL, [RESIDUAL, GAIN]].sum(1)) + 1e-30
+        )
+        if likeness.min() < 0.8 * likeness.max() or likeness.max() < 0.7:
+            worst = np.argsort(likeness)[: len(picks) // 2 + 1]
+            suspects = [(picks[n], relative[n]) for n in dict.fromkeys(worst[[0, -1]])]
     missing = np.flatnonzero(usable & np.isnan(transforms[:, 0, 0]))
-    key = pictures.images[first]
-    if kind == "translation" and len(missing):
-        image = pictures.images[missing[len(missing) // 2]]
-        if _place(pictures, key, image, np.eye(3), "rigid", 0.6)[1] > 0.6:
-            return "rigid"
-    if not placed:
-        return kind
-    picks = np.array(placed)[np.unique(np.linspace(0, len(placed) - 1, 8).astype(int))]
-    relative = np.linalg.inv(transforms[first]) @ transforms[picks]
-    equations = _equations(key, pictures.images[picks], relative)
-    votes = equations.pixels > 0.4 * key.size
-    # Neighbouring pixels of a smoothed picture share their noise.
-    shared = 4 * np.pi * pictures.sigma**2
-    equations = Equations(*(part / shared for part in vars(equations).values()))
-    return supported(equations, kind, votes, VISIBLE_TURN)
+    suspects += [(k, np.eye(3)) for k in dict.fromkeys(missing[[0, -1]] if len(missing) else ())]
+    for k, guess in suspects:
+        image = pictures.images[k]
+        hope = 1.1 * _likeness(key, image, guess) + 0.7 * pictures.chance_likeness
+        found, likeness = _place(pictures, key, image, guess, "affine", hope)
+        if found is not None and likeness > hope:
+            turned = (
+                np.abs(found[:2, :2] - guess[:2, :2]).max() / field_coordinates(key.shape)[0, 0]
+            )
+            if turned > 3 * VISIBLE_TURN:
+                return True
+    return False
+
+
+def _likeness(key: np.ndarray, image: np.ndarray, transform: np.ndarray) -> float:
+    """The correlation coefficient of the two where they overlap."""
+    from scipy import ndimage
+
+    seen = ndimage.affine_transform(key, transform, order=1)
+    energy = np.sum(seen**2) * np.sum(image[seen != 0] ** 2)
+    return float(np.sum(seen * image) / np.sqrt(energy + 1e-30))
 
 
 def _follow(pictures: Pictures, shifted: np.ndarray, usable: np.ndarray, kind: str) -> np.ndarray:
@@ -77,7 +98,7 @@ def _follow(pictures: Pictures, shifted: np.ndarray, usable: np.ndarray, kind: s
     transforms = np.full_like(shifted, np.nan)
     transforms[start] = np.eye(3)
     for run in (frames[frames > start], frames[frames < start][::-1]):
-        key, last, usual = start, start, 0.7
+        key, last, usual = start, start, pictures.chance_likeness
         for done, k in enumerate(run):
             report(Progress(STAGE, done, len(run)))
             best, best_likeness = None, 0.0
@@ -89,11 +110,9 @@ def _follow(pictures: Pictures, shifted: np.ndarray, usable: np.ndarray, kind: s
                     best, best_likeness, key = transforms[anchor] @ found, likeness, anchor
                 if best_likeness > 0.8 * usual:
                     break
-            if best is not None:
+            if best is not None and best_likeness > 0.5 * usual:
                 transforms[k], last = best, k
-                usual = (
-                    best_likeness if key == last or done == 0 else max(best_likeness, 0.97 * usual)
-                )
+                usual = max(best_likeness, 0.97 * usual)
     return transforms
 
 
@@ -131,14 +150,12 @@ def _place(
                 break
         if equations.pixels[0] < 0.2 * key.size or not 0.3 < np.linalg.det(transform) < 3:
             return None, 0.0
-        seen = ndimage.affine_transform(key, transform, order=1)
-        energy = np.sum(seen**2) * np.sum(image[seen != 0] ** 2)
-        return transform, float(np.sum(seen * image) / np.sqrt(energy + 1e-30))
+        return transform, _likeness(key, image, transform)
 
     best = polish(search(guess[:2, :2])[0])
     if best[1] < hope:
-        turns = (np.array([[np.cos(a), -np.sin(a)], [np.sin(a), np.cos(a)]]) for a in SUDDEN_TURNS)
-        turned = polish(max((search(t @ guess[:2, :2]) for t in turns), key=lambda s: s[1])[0])
-        if turned[1] > max(1.2 * best[1], 0.4):
+        tries = (search(turn @ guess[:2, :2]) for turn in turns(SUDDEN_TURNS))
+        turned = polish(max(tries, key=lambda found: found[1])[0])
+        if turned[1] > max(1.2 * best[1], pictures.chance_likeness):
             return turned
     return best

@@ -72,6 +72,7 @@ def normal_equations(
     noise: Noise,
     field: np.ndarray,
     count: int = LINEAR.stop,
+    precisions: np.ndarray | None = None,
 ) -> Equations:
     """The equations of the first `count` terms, from `Sampling.samplers` and `field_coordinates`."""
     to_field = sampling.cameras.copy()
@@ -80,6 +81,9 @@ def normal_equations(
     to_field[:, :, 2] += field[:2, 2]
     to_field = to_field.astype(np.float32)
     gram, sums = np.zeros((len(block), TERMS, TERMS)), np.zeros((len(block), 2))
+    noises = np.tile(noise.terms(), (len(block), 1))
+    if precisions is not None:
+        noises[:, :2] /= precisions[:, None]
     pixels = np.indices(block.shape[1:], np.float32).reshape(2, -1)
     for batch in sampling.batches():
         values, predicted, down, across = (
@@ -88,7 +92,7 @@ def normal_equations(
         )
         _accumulate(
             values, predicted, down, across, pixels, block.shape[2], to_field[batch],
-            noise.terms(), count, gram[batch], sums[batch],
+            noises[batch], count, gram[batch], sums[batch],
         )  # fmt: skip
     return Equations(gram + np.triu(gram, 1).transpose(0, 2, 1), *sums.T)
 
@@ -110,8 +114,8 @@ def _accumulate(
     # Stores at constant offsets in one array are what lets the long loop vectorise.
     columns = np.zeros(TERMS * STRIP, np.float32)
     zero, one = np.float32(0), np.float32(1)
-    read, shot, floor, misfit = noise[0], noise[1], noise[2], noise[3]
     for k in range(len(values)):
+        read, shot, floor, misfit = noise[k, 0], noise[k, 1], noise[k, 2], noise[k, 3]
         for first in range(width, values.shape[1] - width, STRIP):
             length = min(STRIP, values.shape[1] - width - first)
             seen, model = values[k, first:], predicted[k, first:]

@@ -12,8 +12,7 @@ MODELS = {
     "affine": terms(SHIFT, LINEAR),
 }
 APPEARANCE = terms(OFFSET, GAIN, BLUR)
-# A richer model must explain this many times what noise would let it explain.
-SIGNIFICANT = 6.0
+SIGNIFICANT = 4.0  # times the variance that noise alone would give a turn or a strain
 
 
 def kind_of(transforms: np.ndarray) -> str:
@@ -25,24 +24,50 @@ def kind_of(transforms: np.ndarray) -> str:
     return "rigid" if is_rigid else "affine"
 
 
-def supported(equations: Equations, kind: str, votes: np.ndarray, least_pixels: float) -> str:
-    """`kind`, or a richer model if that fits plainly better and moves pixels by `least_pixels`."""
-    votes = votes * (equations.pixels > 0)
-    if not votes.any():
-        return kind
+def simplest(
+    transforms: np.ndarray, equations: Equations, votes: np.ndarray, field: np.ndarray, least: float
+) -> str:
+    """The simplest model that holds the frames after a free step.
+
+    Turns and strains count if they are beyond chance, and move pixels by `least` (as an rms).
+    """
+    voters = (votes > 0) & (equations.pixels > 50)
+    if voters.sum() < 2:
+        return kind_of(transforms)
+    step = equations.solve(np.c_[APPEARANCE, MODELS["affine"]])
+    linear = advanced(transforms, step.change, "affine", field)[voters, :2, :2]
+    angles = angles_of(linear)
+    strains = (turns(-angles) @ linear).reshape(-1, 4)[:, [0, 1, 3]]
     scatter = np.maximum(equations.misfit / np.maximum(equations.pixels, 1), 0.2)
-    simple = equations.solve(np.c_[APPEARANCE, MODELS[kind]])
-    for richer in list(MODELS)[list(MODELS).index(kind) + 1 :]:
-        rich = equations.solve(np.c_[APPEARANCE, MODELS[richer]])
-        gained = np.average((rich.explained - simple.explained) / scatter, weights=votes)
-        moved = np.sum((rich.change - simple.change)[:, LINEAR] ** 2, axis=1) / 2
-        moved = np.sqrt(np.average(moved, weights=votes))
-        extra = MODELS[richer].shape[1] - MODELS[kind].shape[1]
-        # With many pixels anything is significant, so it must also matter.
-        matters = gained > 0.02 * np.average(equations.pixels, weights=votes) or moved > 0.15
-        if gained > SIGNIFICANT * extra and moved > least_pixels and matters:
-            kind, simple = richer, rich
-    return kind
+    variance = (step.variance[:, LINEAR].mean(1) * scatter)[voters, None]
+    # Frames that barely overlap the probes tell little, and no single frame may decide.
+    trust = np.minimum(votes[voters, None], 1) ** 2 / (variance + np.median(variance))
+    for kind, parts in (("affine", strains), ("rigid", angles[:, None])):
+        pixels = (parts - np.sum(trust * parts, 0) / trust.sum()) / field[0, 0]
+        moved, chance = (np.sum(trust * part, 0) / trust.sum() for part in (pixels**2, variance))
+        if moved.max() > max(least**2, SIGNIFICANT * chance[0]):
+            return kind
+    return "translation"
+
+
+def restricted(transforms: np.ndarray, kind: str, centre: np.ndarray) -> np.ndarray:
+    """The nearest transforms of a model, with the same shift at `centre`."""
+    if kind == "affine":
+        return transforms
+    nearest = translations(shifts_at(transforms, centre))
+    if kind == "rigid":
+        nearest[:, :2, :2] = turns(angles_of(transforms))
+        nearest[:, :2, 2] += centre - nearest[:, :2, :2] @ centre
+    return nearest
+
+
+def angles_of(m: np.ndarray) -> np.ndarray:
+    return np.arctan2(m[..., 1, 0] - m[..., 0, 1], m[..., 0, 0] + m[..., 1, 1])
+
+
+def turns(angles: np.ndarray) -> np.ndarray:
+    cos, sin = np.cos(angles), np.sin(angles)
+    return np.stack([cos, -sin, sin, cos], -1).reshape(-1, 2, 2)
 
 
 def advanced(

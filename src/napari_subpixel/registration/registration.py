@@ -8,7 +8,7 @@ import numpy as np
 
 from ..stack.axes import as_stack
 from ..stack.errors import InputError
-from .motion import shifts_at
+from .motion import angles_of, shifts_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +45,7 @@ class Registration:
     @property
     def rotations(self) -> np.ndarray:
         """(T,) degrees that turn each frame on to the reference, anticlockwise as displayed."""
-        m = self.transforms
-        return np.degrees(np.arctan2(m[..., 1, 0] - m[..., 0, 1], m[..., 0, 0] + m[..., 1, 1]))
+        return np.degrees(angles_of(self.transforms))
 
     @property
     def table(self) -> dict[str, np.ndarray]:

@@ -12,6 +12,8 @@ STAGE = "Following the motion"
 # In standard deviations of what noise alone would give. A peak next to the last position is one
 # chance in a few; a peak anywhere is one in thousands.
 SURE_NEARBY, SURE_ANYWHERE = 4.0, 6.0
+VERY_LIKE = 0.5
+HOPELESS = 20  # frames in a row that fail to match the first, before another first is tried
 KEY_REACH = 0.25  # Past this share of the field from the key frame, a new key is taken.
 LARGEST_JUMP = 0.6  # share of the field; beyond it too little overlaps
 
@@ -35,11 +37,15 @@ class Pictures:
         self.padded = tuple(
             fft.next_fast_len(int(n * (1 + LARGEST_JUMP)), True) for n in self.shape
         )
-        self.sigma = _smoothing(thumbnails[:: -(-len(thumbnails) // 4)])
+        pattern = _sensor_pattern(thumbnails[:: -(-len(thumbnails) // 16)])
+        self.sigma = _smoothing(thumbnails[:: -(-len(thumbnails) // 4)] - pattern)
         self._taper = np.outer(*map(_taper, self.shape))
-        band = self._band(*(np.arange(n) / (2 * n) for n in self.shape))
+        cosines = [np.arange(n) / (2 * n) for n in self.shape]
+        band, surroundings = self._band(*cosines), _gaussian(*cosines, 4 * self.sigma)
         batches = spans(len(thumbnails), min(32, -(-len(thumbnails) // 2)))
-        self.images = np.concatenate(each(lambda k: _prepare(thumbnails[k], band), batches, STAGE))
+        self.images = np.concatenate(
+            each(lambda k: _prepare(thumbnails[k] - pattern, band, surroundings), batches, STAGE)
+        )
         self._frequencies = fft.fftfreq(self.padded[0]), fft.rfftfreq(self.padded[1])
         self._noise_power = self._band(*self._frequencies) ** 2
         self._noise_power /= self._noise_power.sum()
@@ -49,9 +55,12 @@ class Pictures:
         self._evenness = (self._overlap**-0.5).astype(np.float32)
 
     def _band(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        exponent = -2 * np.pi**2 * (rows[:, None] ** 2 + cols**2)
-        band = np.exp(exponent * self.sigma**2) - np.exp(exponent * (4 * self.sigma) ** 2)
-        return np.where(band > 1e-8, band, 0).astype(np.float32)
+        return _gaussian(rows, cols, self.sigma) - _gaussian(rows, cols, 4 * self.sigma)
+
+    @property
+    def chance_likeness(self) -> float:
+        """More than the best of many tries at matching two pictures of noise."""
+        return min(VERY_LIKE, 7 * float(np.sqrt(4 * np.pi * self.sigma**2 / np.prod(self.shape))))
 
     def spectrum(self, image: np.ndarray) -> np.ndarray:
         return fft.rfft2(image * self._taper, self.padded)
@@ -65,12 +74,14 @@ class Pictures:
 
     def match(self, key: np.ndarray, frame: np.ndarray, expected: np.ndarray) -> Match | None:
         """Where the spectrum `frame` lies on the spectrum `key`, if that can be told."""
-        key_power = key.real**2 + key.imag**2
-        energy = 2 * float(np.sum(frame.real**2 + frame.imag**2)) / np.prod(self.padded)
-        key_energy = 2 * float(key_power.sum()) / np.prod(self.padded)
+        key_power, power = key.real**2 + key.imag**2, frame.real**2 + frame.imag**2
+        area, size = self.shape[0] * self.shape[1], self.padded[0] * self.padded[1]
+        energy, key_energy = 2 * float(power.sum()) / size, 2 * float(key_power.sum()) / size
         if not energy * key_energy > 0:
             return None
-        chance = np.sqrt(energy * np.sum(key_power * self._noise_power) / np.prod(self.shape))
+        # What a frame of noise would score, and what an unrelated picture like this one would.
+        by_noise = np.sqrt(energy * np.sum(key_power * self._noise_power) / area)
+        by_chance = max(by_noise, np.sqrt(2 * np.sum(key_power * power) / size / area))
         correlation = fft.irfft2(key * frame.conj(), self.padded)
         score = correlation * self._evenness
 
@@ -79,6 +90,8 @@ class Pictures:
             shift += self._lags[0][index[0]], self._lags[1][index[1]]
             overlap = self._overlap[index]
             likeness = height / overlap / np.sqrt(energy * key_energy)
+            # A lattice or a smooth scene is like any other of its kind, but then very like.
+            chance = by_noise if likeness > VERY_LIKE else by_chance
             return Match(shift, float(height / np.sqrt(overlap) / chance), float(likeness))
 
         best = peak(divmod(int(score.argmax()), self.padded[1]))
@@ -122,71 +135,125 @@ def _track_from(pictures: Pictures, frames: np.ndarray, start: int) -> np.ndarra
     shifts = np.full((len(pictures.images), 2), np.nan)
     shifts[start] = 0
     first_key, doubtful = pictures.spectrum(pictures.images[start]), []
+    reach = KEY_REACH * np.array(pictures.shape)
     for run in (frames[frames > start], frames[frames < start][::-1]):
-        key, origin, last, misses = first_key, np.zeros(2), start, 0
+        # Keys with their places, the newest last. One made from a stray frame is soon passed over.
+        keys, last = [(first_key, np.zeros(2))], start
         for done, k in enumerate(run):
             report(Progress(STAGE, done, len(run)))
+            if last == start and done > HOPELESS:
+                break
             frame = pictures.spectrum(pictures.images[k])
-            found = pictures.match(key, frame, shifts[last] - origin)
-            if found is None or (found.likeness < 0.5 and found.certainty > 2 * SURE_ANYWHERE):
+            for key, origin in keys[:-4:-1]:
+                if found := pictures.match(key, frame, shifts[last] - origin):
+                    break
+            if found is None or found.likeness < VERY_LIKE:
                 # The specimen may have changed since the key, but less since the last frame.
                 neighbour = pictures.spectrum(pictures.images[last])
                 second = pictures.match(neighbour, frame, np.zeros(2))
-                if second and (found is None or second.likeness > 1.5 * found.likeness):
-                    key, origin, found = neighbour, shifts[last], second
+                if second and second.likeness > max(0.3, 1.5 * found.likeness if found else 0):
+                    key, origin, found = neighbour, shifts[last].copy(), second
+                    keys = [*keys[-2:], (key, origin)]
             if key is first_key and (found is None or found.certainty < 2 * SURE_ANYWHERE):
                 doubtful.append(k)
-            if found is None:
-                misses += 1
-                if misses > 20 and last == start:
-                    break
-                continue
-            shifts[k], last = origin + found.shift, k
-            if np.any(np.abs(found.shift) > KEY_REACH * np.array(pictures.shape)):
-                key, origin = frame, shifts[k]
-            else:
-                key += pictures.moved(frame, found.shift)
-    placed = np.flatnonzero(np.isfinite(shifts[:, 0]))
+            if found is not None:
+                shifts[k], last = origin + found.shift, k
+                if np.any(np.abs(found.shift) > reach):
+                    keys = [*keys[-2:], (frame, shifts[k].copy())]
+                else:
+                    key += pictures.moved(frame, found.shift)
+    placed, first_pass = np.flatnonzero(np.isfinite(shifts[:, 0])), shifts.copy()
     for k in doubtful if len(placed) > 2 else ():
         frame, key = pictures.spectrum(pictures.images[k]), first_key
-        if k in placed and np.all(np.abs(shifts[k]) <= KEY_REACH * np.array(pictures.shape)):
+        if k in placed and np.all(np.abs(shifts[k]) <= reach):
             key = key - pictures.moved(frame, shifts[k])
         others = placed[placed != k]
-        found = pictures.match(key, frame, shifts[others[np.abs(others - k).argmin()]])
-        shifts[k] = np.nan if found is None else found.shift
+        found = pictures.match(key, frame, first_pass[others[np.abs(others - k).argmin()]])
+        if found is not None or np.all(np.abs(shifts[k]) <= reach):
+            shifts[k] = np.nan if found is None else found.shift
     return shifts
 
 
 def _follows_the_camera(pictures: Pictures, shifts: np.ndarray) -> bool:
     """Whether the track holds on to dust or a sensor pattern while the specimen moves under it."""
     placed = np.flatnonzero(np.isfinite(shifts[:, 0]))
-    if len(placed) < 5:
+    still = np.hypot(*(shifts[placed] - np.median(shifts[placed], axis=0)).T) < 0.3
+    if len(placed) < 5 or still.mean() < 0.5:
         return False
-    picks = placed[np.unique(np.linspace(0, len(placed) - 1, 7).astype(int))]
+    picks = placed[still][np.unique(np.linspace(0, still.sum() - 1, 7).astype(int))]
     changes = pictures.images[picks] - np.median(pictures.images[picks], axis=0)
     spectra, votes = [pictures.spectrum(change) for change in changes], 0
-    pairs = [(a, a + gap) for a, gap in zip(range(len(picks) - 2), (2, 1, 2, 1, 2), strict=False)]
-    for a, b in pairs:
-        tracked = shifts[picks[b]] - shifts[picks[a]]
-        found = pictures.match(spectra[a], spectra[b], tracked)
-        if found is None or np.hypot(*tracked) > 1 or np.hypot(*found.shift) < 3 * pictures.sigma:
+
+    def by_parts(image: np.ndarray) -> np.ndarray:
+        return np.array(
+            [p.sum() for rows in np.array_split(image, 4) for p in np.array_split(rows, 4, 1)]
+        )
+
+    for a in range(len(picks) - 2):
+        b = a + 1 + a % 2
+        found = pictures.match(spectra[a], spectra[b], np.zeros(2))
+        if found is None or np.hypot(*found.shift) < 3 * pictures.sigma:
             continue
+        moved = np.roll(changes[b], np.rint(found.shift).astype(int), (0, 1))
+        agreement = by_parts(changes[a] * moved)
         # Slight motion also leaves changes, but these resemble each other most where they lie.
-        agreement = changes[a] * np.roll(changes[b], np.rint(found.shift).astype(int), (0, 1))
-        in_place = abs(np.sum(changes[a] * changes[b]))
-        parts = [
-            p.sum() for rows in np.array_split(agreement, 4) for p in np.array_split(rows, 4, 1)
-        ]
-        is_one_object = np.sort(parts)[-4:].sum() > 0.7 * agreement.sum()
-        votes += bool(agreement.sum() > 1.5 * in_place and not is_one_object)
+        # Debris and moiré move too, but only in a part of the field.
+        widely = np.mean(agreement > 0.3 * np.sqrt(by_parts(changes[a] ** 2) * by_parts(moved**2)))
+        votes += bool(
+            agreement.sum() > 1.5 * abs(np.sum(changes[a] * changes[b])) and widely > 0.55
+        )
     return votes >= 2
 
 
+def _gaussian(rows: np.ndarray, cols: np.ndarray, sigma: float) -> np.ndarray:
+    # Cut off before the numbers get so small that the processor slows down on them.
+    down, across = (np.exp(np.maximum(-2 * (np.pi * sigma * f) ** 2, -16)) for f in (rows, cols))
+    return np.outer(down, across).astype(np.float32)
+
+
 def _filled(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Without their mean, and with holes closed from around them, lest their rims be tracked."""
     known = np.isfinite(thumbnails)
+    if known.all():
+        return thumbnails - thumbnails.mean((1, 2), keepdims=True), known
     filled = np.where(known, thumbnails, 0)
     filled -= filled.sum((1, 2), keepdims=True) / np.maximum(known.sum((1, 2), keepdims=True), 1)
-    return filled * known, known
+    cosines = [np.arange(n) / (2 * n) for n in known.shape[1:]]
+    window = _gaussian(*cosines, 1.5) + 0.03 * _gaussian(*cosines, 8)
+    total, weight = (
+        fft.idctn(fft.dctn(images * known, axes=(1, 2)) * window, axes=(1, 2))
+        for images in (filled, np.float32(1))
+    )
+    return np.where(known, filled, total / (np.abs(weight) + 1e-4)), known
+
+
+def _sensor_pattern(thumbnails: np.ndarray) -> np.ndarray | np.float32:
+    """Grain that is the same in all frames, where the specimen is too smooth or sparse to hide it."""
+    frames, nothing = _filled(thumbnails)[0], np.float32(0)
+    if len(frames) < 4 or min(frames.shape[1:]) < 16:
+        return nothing
+    static = frames.mean(0)
+    changes = frames[:: len(frames) // 3] - static
+
+    def grain(image: np.ndarray) -> float:
+        return float(np.median(np.abs(np.diff(np.diff(image, 2, 0), 2, 1)))) / (6 * 0.675)
+
+    size = grain(static)
+    if size <= grain(changes[0]) * max(0.3, 2 / np.sqrt(len(frames))):
+        return nothing
+    terms = fft.dctn(static, norm="ortho")
+    rows, cols = (np.arange(n) / (2 * n) for n in static.shape)
+    ring = np.minimum(np.hypot(rows[:, None], cols) // 0.04, 12).astype(int)
+    power = np.bincount(ring.ravel(), terms.ravel() ** 2) / np.bincount(ring.ravel())
+    if power[6:9].mean() > 2 * power[12]:
+        return nothing
+    # Grain is white, so at each frequency it has the power that it has at the highest.
+    pattern = fft.idctn(terms * np.minimum(1.3 * power[12] / power, 1)[ring], norm="ortho")
+    pattern = pattern.clip(-4 * size, 4 * size).astype(np.float32)
+    # A grainy specimen that hardly moves looks the same, but its changes follow its slopes.
+    signs = np.sign(changes)
+    following = sum(np.mean(signs * np.sign(slope), (1, 2)) ** 2 for slope in np.gradient(pattern))
+    return pattern if np.median(following) < 0.01 else nothing
 
 
 def _smoothing(thumbnails: np.ndarray) -> float:
@@ -202,14 +269,16 @@ def _smoothing(thumbnails: np.ndarray) -> float:
     return sigma
 
 
-def _prepare(thumbnails: np.ndarray, band: np.ndarray) -> np.ndarray:
+def _prepare(thumbnails: np.ndarray, band: np.ndarray, surroundings: np.ndarray) -> np.ndarray:
     filled, known = _filled(thumbnails)
     images = fft.idctn(fft.dctn(filled, axes=(1, 2)) * band, axes=(1, 2)) * known
     sizes = np.sort(np.abs(images[:, ::2, ::2]).reshape(len(images), -1), axis=1)
-    # About five standard deviations of noise, or the specimen's contrast if that is larger.
-    limit = np.maximum(7 * sizes[:, sizes.shape[1] // 2], sizes[:, sizes.shape[1] * 9 // 10])
-    limit = np.maximum(limit, 0.01 * sizes[:, -1])[:, None, None]
-    return images / np.sqrt(images**2 + limit**2 + np.float32(1e-12)) * (limit > 1e-7)
+    # Contrast is evened out only above that of the noise, or of most of the specimen.
+    limit = np.maximum(3 * sizes[:, sizes.shape[1] // 2], 0.005 * sizes[:, -1])[:, None, None]
+    contrast = fft.idctn(fft.dctn(images**2, axes=(1, 2)) * surroundings, axes=(1, 2))
+    images *= (limit > 1e-7) / np.sqrt(np.abs(contrast) + limit**2 + np.float32(1e-14))
+    # That turns a large bright object into a plateau, of which only the rim may count.
+    return fft.idctn(fft.dctn(images, axes=(1, 2)) * (1 - np.sqrt(surroundings)), axes=(1, 2))
 
 
 def _taper(length: int) -> np.ndarray:

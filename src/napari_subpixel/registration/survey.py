@@ -11,6 +11,7 @@ from ..stack.threads import each, kernel, spans
 
 THUMBNAIL_SIDE = 80  # enough to search in, and cheap beside the frames
 COARSEST_BINNING = 8  # The fit at full size must start within about a pixel.
+STUCK_FRAMES = 12  # With fewer, a sound pixel may repeat its value by chance.
 BAND_PIXELS = 2**16
 # Where this much is clipped, the background was overexposed on purpose: it is part of the picture.
 BLOWN_OUT = 0.1
@@ -25,8 +26,10 @@ class Survey:
     spikes : (N, 2) array
         Pixels that stand above or below their neighbours in every frame. They are faults of the
         sensor if the specimen moved, and may be beads if it did not.
-    steady : (N,) bool array
-        The spikes whose value hardly changes.
+    halos : (N,) array
+        For each spike, the most that its neighbours may hold of its light, over its own.
+    lines : (rows,) and (cols,) bool arrays
+        Whole rows and columns that stand out in every frame.
     repeats : dict
         For each frame that is a copy of an earlier one, that frame.
     """
@@ -35,61 +38,87 @@ class Survey:
     binning: int
     noise: Noise
     spikes: np.ndarray
-    steady: np.ndarray
+    halos: np.ndarray
+    lines: tuple[np.ndarray, np.ndarray]
     repeats: dict[int, int]
     ceiling: float | None
     clipped_share: float
 
-    def mask(self, shape: tuple[int, int], which: np.ndarray | slice) -> np.ndarray | None:
-        """Some of the spikes, as an image."""
-        if not len(self.spikes[which]):
+    def mask(self, spikes: np.ndarray, lines: tuple[np.ndarray, ...]) -> np.ndarray | None:
+        """Some of the spikes and lines, as an image."""
+        if not (spikes.any() or lines[0].any() or lines[1].any()):
             return None
-        image = np.zeros(shape, bool)
-        image[tuple(self.spikes[which].T)] = True
+        image = lines[0][:, None] | lines[1]
+        image[tuple(self.spikes[spikes].T)] = True
         return image
 
 
 def survey(plane: Plane) -> Survey:
     sample = plane.sample()
-    noise, binning = Noise.of_frames(sample), _binning(sample, plane.shape)
+    noise = Noise.of_frames(sample)
+    binning, standing = _binning(sample, plane.shape, noise), np.float32(4 * np.sqrt(noise.typical))
     rows, cols = plane.shape
     thumbnails = np.empty((plane.count, rows // binning, cols // binning), np.float32)
 
-    def scan(band: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def scan(band: slice) -> tuple[np.ndarray, ...]:
+        start = band.start * binning
+        stop = rows if band.stop == thumbnails.shape[1] else band.stop * binning
         # One more row on each side gives every pixel of the band its neighbours.
-        top, bottom = max(band.start * binning - 1, 0), band.stop * binning + 1
-        bottom = rows if band.stop == thumbnails.shape[1] else bottom
-        first = band.start * binning - top
-        history = np.zeros((4, bottom - top, cols), np.float32)  # count, sum, least, greatest
+        read = slice(max(start - 1, 0), min(stop + 1, rows))
+        own = slice(start - read.start, stop - read.start)
+        history = np.zeros((4, read.stop - read.start, cols), np.float32)  # count, sum, least, most
         history[2], history[3] = np.inf, -np.inf
         for batch in spans(plane.count, BATCH_PIXELS // history[0].size):
-            values = plane.read(batch, slice(top, bottom))
             binned = np.empty_like(thumbnails[batch, band])
-            _accumulate(values, first, binning, history, binned)
+            _accumulate(plane.read(batch, read), own.start, binning, standing, history, binned)
             thumbnails[batch, band] = binned
-        peaks = _raw_peaks(plane, history[3], slice(top, bottom))
-        excess = np.zeros_like(history[0])
-        _find_spikes(history, np.float32(4 * np.sqrt(noise.typical)), excess)
-        excess[:first] = 0
-        if bottom < rows:
-            excess[-1] = 0
-        where = np.nonzero(excess)
-        steady = history[3][where] - history[2][where] < 0.04 * np.abs(excess[where])
-        return np.c_[where[0] + top, where[1]], excess[where], steady, peaks
+        halos, ridges = np.full_like(history[0], np.inf), np.zeros((2, *history.shape[1:]), bool)
+        _find_spikes(history, standing, halos, ridges)
+        if plane.count >= STUCK_FRAMES:
+            halos[_stuck(history[2] == history[3])] = -np.inf
+        where = np.nonzero(halos[own] < np.inf)
+        return (
+            np.c_[where[0] + start, where[1]],
+            halos[own][where],
+            ridges[0, own].sum(1),
+            ridges[1, own].sum(0, keepdims=True),
+            _raw_peaks(plane, history[3, own], slice(start, stop)),
+        )
 
     height = min(BAND_PIXELS // (cols * binning), -(-thumbnails.shape[1] // 2))
     bands = each(scan, spans(thumbnails.shape[1], max(height, 2)), "Looking through the frames")
-    spikes, excess, steady, peaks = (np.concatenate(parts) for parts in zip(*bands, strict=True))
-    stuck = np.zeros((rows // binning + 1, cols // binning + 1), np.float32)
-    np.add.at(stuck, tuple(spikes.T // binning), excess / binning**2)
-    thumbnails -= stuck[:-1, :-1]
-    ceiling, clipped = _ceiling(peaks)
-    repeats = _repeats(plane, thumbnails)
-    share = clipped / (rows * cols)
-    return Survey(thumbnails, binning, noise, spikes, steady, repeats, ceiling, share)
+    spikes, halos, in_rows, in_cols, peaks = map(np.concatenate, zip(*bands, strict=True))
+    lines = in_rows > cols / 2, in_cols.sum(0) > rows / 2
+    for line, across in zip(
+        lines, (thumbnails.swapaxes(0, 1), thumbnails.transpose(2, 0, 1)), strict=True
+    ):
+        if line.mean() < 0.03:  # More would be the specimen's own stripes.
+            across[np.minimum(np.flatnonzero(line) // binning, len(across) - 1)] = np.nan
+    ceiling = _ceiling(peaks)
+    share = 0.0 if ceiling is None else max(float(np.mean(plane.raw_sample() >= ceiling)), 1e-6)
+    return Survey(
+        thumbnails,
+        binning,
+        noise,
+        spikes,
+        halos,
+        lines,
+        _repeats(plane, thumbnails),
+        ceiling,
+        share,
+    )
 
 
-def _binning(sample: np.ndarray, shape: tuple[int, int]) -> int:
+def _stuck(constant: np.ndarray) -> np.ndarray:
+    """Pixels that never change, between two that do. Where many never change, noise is just low."""
+    if not 0 < constant.mean() < 0.03:
+        return np.zeros_like(constant)
+    padded = np.pad(constant, 1)
+    beside, above = padded[1:-1, :-2] | padded[1:-1, 2:], padded[:-2, 1:-1] | padded[2:, 1:-1]
+    return constant & ~(beside & above)
+
+
+def _binning(sample: np.ndarray, shape: tuple[int, int], guess: Noise) -> int:
     """The coarsest that still shows the specimen; a fine lattice would turn into moiré."""
     binning = round(np.sqrt(shape[0] * shape[1]) / THUMBNAIL_SIDE)
     limit = COARSEST_BINNING if max(shape) > 1500 else COARSEST_BINNING // 2
@@ -104,7 +133,7 @@ def _binning(sample: np.ndarray, shape: tuple[int, int]) -> int:
 
     # Binning by n leaves 1/n² of white noise, and less than that of a lattice that it destroys.
     whole = variance(1)
-    noise = min(whole, Noise.of_frames(frames).typical)
+    noise = min(whole, guess.typical)
     while binning > 1 and variance(binning) - noise / binning**2 < 0.3 * (0.8 * whole - noise):
         binning -= 1
     return binning
@@ -126,18 +155,14 @@ def _raw_peaks(plane: Plane, greatest: np.ndarray, rows: slice) -> np.ndarray:
     return np.array(peaks).reshape(-1, 2)
 
 
-def _ceiling(peaks: np.ndarray) -> tuple[float | None, int]:
+def _ceiling(peaks: np.ndarray) -> float | None:
     """A camera that clips piles its brightest pixels on one value."""
-    if not len(peaks):
-        return None, 0
     levels, counts = peaks.T
-    is_top = levels >= levels.max() - 1e-4 * np.ptp(levels)
+    is_top = levels >= levels.max(initial=-np.inf) - 1e-4 * (np.ptp(levels) if len(levels) else 0)
     if is_top.all():
-        return None, 0
-    clipped = counts[is_top].sum()
-    if clipped < 4 or clipped < 2 * counts[levels == levels[~is_top].max()].sum():
-        return None, 0
-    return float(levels[is_top].min()), int(clipped)
+        return None
+    below = counts[levels == levels[~is_top].max()].sum()
+    return float(levels[is_top].min()) if counts[is_top].sum() >= max(4, 2 * below) else None
 
 
 def _repeats(plane: Plane, thumbnails: np.ndarray) -> dict[int, int]:
@@ -154,11 +179,21 @@ def _repeats(plane: Plane, thumbnails: np.ndarray) -> dict[int, int]:
 
 @kernel()
 def _accumulate(
-    values: np.ndarray, first: int, binning: int, history: np.ndarray, thumbnails: np.ndarray
+    values: np.ndarray,
+    first: int,
+    binning: int,
+    standing: np.float32,
+    history: np.ndarray,
+    thumbnails: np.ndarray,
 ) -> None:
     _, rows, cols = values.shape
     zero, one, infinity = np.float32(0), np.float32(1), np.float32(np.inf)
-    sums, counts = np.zeros(cols, np.float32), np.zeros(cols, np.float32)
+    sums, counts, tamed = (
+        np.zeros(cols, np.float32),
+        np.zeros(cols, np.float32),
+        np.zeros(cols, np.float32),
+    )
+    inner = tamed[1:]
     for k in range(len(values)):
         for r in range(rows):
             line, count, total = values[k, r], history[0, r], history[1, r]
@@ -175,10 +210,23 @@ def _accumulate(
             for c in range(cols):
                 sums[c], counts[c] = zero, zero
             for r in range(first + i * binning, first + (i + 1) * binning):
-                line = values[k, r]
+                above, line = values[k, abs(r - 1)], values[k, r]
+                below = values[k, r + 1 if r + 1 < rows else r - 1]
+                # A hot pixel or a cosmic ray would outshine the specimen in the search.
+                for c in range(cols - 2):
+                    high = max(max(above[c + 1], below[c + 1]), max(line[c], line[c + 2]))
+                    low = min(min(above[c + 1], below[c + 1]), min(line[c], line[c + 2]))
+                    # The corners lie below a bead's shoulders, which gives a bead the room it needs.
+                    high, low = (
+                        max(high, max(above[c], below[c + 2])),
+                        min(low, min(above[c], below[c + 2])),
+                    )
+                    value, room = line[c + 1], np.float32(4) * (high - low) + standing
+                    inner[c] = high if value > high + room else low if value < low - room else value
+                tamed[0], tamed[-1] = tamed[1], tamed[-2]
                 for c in range(cols):
-                    known = abs(line[c]) < infinity
-                    sums[c] += line[c] if known else zero
+                    known = abs(tamed[c]) < infinity
+                    sums[c] += tamed[c] if known else zero
                     counts[c] += one if known else zero
             for j in range(thumbnails.shape[2]):
                 light, pixels = zero, zero
@@ -189,25 +237,37 @@ def _accumulate(
 
 
 @kernel()
-def _find_spikes(history: np.ndarray, least_excess: np.float32, excess: np.ndarray) -> None:
-    """Pixels that pass all neighbours but one (faults come in pairs too) in every frame."""
-    rows, cols = excess.shape
+def _find_spikes(
+    history: np.ndarray, standing: np.float32, halos: np.ndarray, ridges: np.ndarray
+) -> None:
+    """Pixels that pass their neighbours in every frame.
+
+    A spike passes all but one, as faults come in pairs too, and gets its halo. `ridges` marks those
+    that pass both neighbours above and below, and those that pass both left and right.
+    """
+    rows, cols = halos.shape
     mean = history[1] / history[0]
     for r in range(rows):
-        above, below = mean[abs(r - 1)], mean[r + 1 if r + 1 < rows else r - 1]
+        up, down = abs(r - 1), r + 1 if r + 1 < rows else r - 1
         for c in range(cols):
-            low, high = history[2, r, c] - least_excess, history[3, r, c] + least_excess
-            if not (low > above[c] or low > below[c] or high < above[c] or high < below[c]):
+            left, right = abs(c - 1), c + 1 if c + 1 < cols else c - 1
+            low, high = history[2, r, c] - standing, history[3, r, c] + standing
+            for axis, a, b in ((0, mean[up, c], mean[down, c]), (1, mean[r, left], mean[r, right])):
+                ridges[axis, r, c] = (low > a and low > b) or (high < a and high < b)
+            if not (ridges[0, r, c] or ridges[1, r, c]):
                 continue
-            sign = 1 if mean[r, c] > (above[c] + below[c]) / 2 else -1
-            highest, second, lowest, total = -np.inf, -np.inf, np.inf, 0.0
-            for n in range(9):
-                i, j = abs(r + n // 3 - 1), abs(c + n % 3 - 1)
-                value = sign * mean[i if i < rows else r - 1, j if j < cols else c - 1]
-                if n != 4:
-                    second, highest = max(second, min(value, highest)), max(highest, value)
-                    lowest, total = min(lowest, value), total + value
-            height = sign * mean[r, c] - (total - highest) / 7
+            sides = mean[up, c] + mean[down, c], mean[r, left] + mean[r, right]
+            beside = sides[0] if ridges[0, r, c] else sides[1]
+            sign = 1 if 2 * mean[r, c] > beside else -1
+            highest, second, lowest = -np.inf, -np.inf, np.inf
+            for i in (up, r, down):
+                for j in (left, c, right):
+                    if i != r or j != c:
+                        value = sign * mean[i, j]
+                        second, highest = max(second, min(value, highest)), max(highest, value)
+                        lowest = min(lowest, value)
+            height = sign * mean[r, c] - lowest
             always = sign * history[2 if sign > 0 else 3, r, c] - second
-            if always > max(least_excess, 0.5 * height, second - lowest):
-                excess[r, c] = sign * height
+            if always > max(standing, 0.5 * height, second - lowest):
+                # The dimmer pair of sides, as a second fault may be in the other.
+                halos[r, c] = (2 * min(sign * sides[0], sign * sides[1]) - 4 * lowest) / height

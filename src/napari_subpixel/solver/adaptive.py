@@ -1,15 +1,250 @@
 """The adaptive prior, which smooths along fibres and edges but not across them.
 
-It penalises `vᵀ M v` at every pixel, where v is the Hessian of the image and M is about the
-inverse of v's covariance nearby, as the estimate before shows it.
+It penalises `vᵀ M v` at every pixel. v is the image's Hessian, and M is about the inverse of v's
+covariance C nearby, as the estimate before shows it. Along a fibre C has rank one, so everything
+but the fibre's own profile is smoothed.
+
+The constants have no units. They were chosen by a search for the least error on simulated stacks
+of a dozen specimens, from tissue to single beads.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar
 
-from .priors import Wiener
+import numpy as np
+
+from ..camera.optics import Blur, Optics, to_image, to_spectrum
+from ..camera.tile import Scale
+from ..stack.threads import kernel
+from .fusion import Fused
+from .iterate import Penalty
+from .priors import Evidence, Wiener, frequency_grid
+from .spectrum import Spectrum
+
+STIFFNESS = 0.64  # of M, relative to the Wiener prior where that and the frames weigh the same
+FLAT_FLOOR = 0.012  # added to C, as a share of its mean: nowhere is certain to be flat
+ROUNDNESS = 0.006  # added to C, as a share of its trace: no fibre is certain to be straight
+FIRST_SHARE = 0.13  # of the first estimate's C is kept, so that texture does not clump
+WIENER_SHARE = 0.02  # of the Wiener prior stays, for what the specimen's spectrum rules out
+SHOT_POWER = 0.3  # Bright places have more noise, but also more detail than C shows yet.
+# The window's sigma is one fine pixel where the frames reach this frequency, in cycles per fine
+# pixel, and grows as a power of how much less they reach.
+WINDOW_FREQUENCY, WINDOW_POWER, WINDOW_LIMITS = 0.29, 1.6, (0.6, 4.0)
+STEEPEST_FALL = 10.0
+ASIDE = np.float32(0.15)  # smoothing at right angles to a second difference evens out directions
+CROSS = np.float32(np.sqrt(2) / 4)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Adaptive(Wiener):
-    rounds: ClassVar[int] = 0
+    optics: Optics
+    rounds: ClassVar[int] = 3
+
+    def reweighted(
+        self, fused: Fused, blur: Blur, first: Penalty, history: list[np.ndarray]
+    ) -> Penalty:
+        energy, stiffness, window = _calibration(self.evidence, self.optics, fused.tile.scale)
+        whitening = _whitening(self.evidence, *fused.tile.frequencies())
+        images = [
+            to_image(spectrum * (whitening * np.float32(energy**-0.5)))
+            for spectrum in history[:1] + history[1:][-1:]
+        ]
+        metric = np.zeros((len(images[0]), 6, images[0].shape[1]), np.float32)
+        shares = [1.0] if len(images) == 1 else [FIRST_SHARE, 1.0]
+        for image, share in zip(images, shares, strict=True):
+            _add_hessian_products(image, np.float32(share), metric)
+        weights = self._weights(blur, history[0]) * np.float32(
+            STIFFNESS * stiffness * self.strength
+        )
+        metric = _invert_smoothed(metric, window, weights)
+        typical = np.exp(np.mean(np.log(metric[1:-1:4, :3, 1:-1:4].mean(1) + 1e-30)))
+        rows, cols = (
+            f / size for f, size in zip(fused.tile.frequencies(), fused.tile.scale, strict=True)
+        )
+
+        def local(spectrum: np.ndarray) -> np.ndarray:
+            image = to_image(spectrum * whitening)
+            _penalise(image, metric)
+            pressed = to_spectrum(image)
+            pressed *= whitening
+            return pressed
+
+        stationary = np.float32(WIENER_SHARE) * np.minimum(
+            first.stationary, np.float32(fused.density)
+        )
+        return Penalty(stationary, local, typical * whitening**2 * hessian_response(rows, cols))
+
+    def _weights(self, blur: Blur, spectrum: np.ndarray) -> np.ndarray:
+        """The local noise over the typical. Scaling the prior so is weighting the pixels by it."""
+        noise, variance = self.evidence.noise, self.evidence.variance
+        if noise.read > 0.95 * noise.typical:
+            return np.ones_like(spectrum)
+        local = noise.variance(to_image(spectrum * blur.power)) + np.float32(
+            variance - noise.typical
+        )
+        return (local / np.float32(variance)) ** np.float32(SHOT_POWER)
+
+
+@lru_cache(32)
+def _calibration(
+    evidence: Evidence, optics: Optics, scale: Scale
+) -> tuple[float, float, np.ndarray]:
+    """The mean of trace C, the Wiener prior's equivalent of M, and the window; for all tiles."""
+    rows, cols, area, transfer = frequency_grid(optics, scale)
+    squared, cells = rows[:, None] ** 2 + cols**2, scale[0] * scale[1]
+    power = evidence.spectrum.at(squared) * cells + 1e-30
+    signal = evidence.frames / cells * transfer**2 * power
+    recovered = signal / (signal + evidence.variance)
+    response = hessian_response(rows / scale[0], cols / scale[1]).astype(float)
+    response *= _whitening(evidence, rows, cols) ** 2
+    # The prior matters most at the frequencies that the frames only half recover.
+    contested = area * recovered * (1 - recovered) + 1e-300
+
+    def typical(values: np.ndarray) -> float:
+        return float(np.exp(np.average(np.log(values), weights=contested)))
+
+    reach = typical(np.sqrt(squared / cells))
+    sigma = np.clip((WINDOW_FREQUENCY / reach) ** WINDOW_POWER, *WINDOW_LIMITS)
+    window = np.exp(-0.5 * (np.arange(int(2.5 * sigma) + 2) / sigma) ** 2)
+    return (
+        max(float(np.average(response * power * recovered, weights=area)), 1e-16),
+        typical(evidence.variance / (power * response)),
+        (window / (2 * window.sum() - 1)).astype(np.float32),
+    )
+
+
+def _whitening(evidence: Evidence, rows: np.ndarray, cols: np.ndarray) -> np.ndarray | np.float32:
+    """A filter before the Hessian, for spectra that fall more steeply than a Hessian can follow."""
+    excess = evidence.spectrum.fall - STEEPEST_FALL
+    if excess <= 0:
+        return np.float32(1)
+    squared = (rows[:, None] ** 2 + cols**2).astype(np.float32)
+    return Spectrum(1, 0, 1, excess).at(squared) ** -0.5
+
+
+def hessian_response(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+    """|v|² of a wave, for frequencies in cycles per fine pixel."""
+    down, across = ((4 * np.sin(np.pi * f) ** 2).astype(np.float32) for f in (rows, cols))
+    straight = np.outer(down**2, (1 - ASIDE * across) ** 2) + np.outer(
+        (1 - ASIDE * down) ** 2, across**2
+    )
+    return straight + np.outer(CROSS**2 * down * (4 - down), across * (4 - across))
+
+
+@kernel(inline="always")
+def _hessian(above: np.ndarray, here: np.ndarray, below: np.ndarray, c: int) -> tuple:
+    """(x_rr, x_cc, √2·x_rc) at column c + 1."""
+    two, middle = np.float32(2), np.float32(1) - np.float32(2) * ASIDE
+    corners = above[c] + above[c + 2] + below[c] + below[c + 2]
+    upright, level = above[c + 1] + below[c + 1], here[c] + here[c + 2]
+    return (
+        ASIDE * (corners - two * level) + middle * (upright - two * here[c + 1]),
+        ASIDE * (corners - two * upright) + middle * (level - two * here[c + 1]),
+        CROSS * (above[c] + below[c + 2] - above[c + 2] - below[c]),
+    )
+
+
+@kernel(inline="always")
+def _hessian_row(image: np.ndarray, r: int, v: np.ndarray) -> None:
+    above, here, below = image[r - 1], image[r], image[r + 1]
+    rr, cc, rc = v[0, 1:], v[1, 1:], v[2, 1:]
+    for c in range(len(here) - 2):
+        rr[c], cc[c], rc[c] = _hessian(above, here, below, c)
+
+
+# Where each of the six entries of a symmetric 3 x 3 matrix is stored, and the other way round.
+_PAIRS = np.array([(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)])
+_ENTRY = np.array([(0, 3, 4), (3, 1, 5), (4, 5, 2)])
+
+
+@kernel()
+def _add_hessian_products(image: np.ndarray, share: np.float32, products: np.ndarray) -> None:
+    rows, cols = image.shape
+    v = np.zeros((3, cols), np.float32)
+    for r in range(1, rows - 1):
+        _hessian_row(image, r, v)
+        for entry in range(6):
+            a, b, out = v[_PAIRS[entry, 0]], v[_PAIRS[entry, 1]], products[r, entry]
+            for c in range(cols):
+                out[c] += share * a[c] * b[c]
+
+
+@kernel()
+def _invert_smoothed(products: np.ndarray, window: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """M = weight · trace^(1/16) · (C + floor)⁻¹. Without that root, faint detail would fade."""
+    rows, _, cols = products.shape
+    reach = len(window) - 1
+    metric = np.zeros_like(products)
+    column_sums, factors = np.zeros(cols + 2 * reach, np.float32), np.zeros(cols, np.float32)
+    inner = column_sums[reach:]
+    for r in range(rows):
+        for entry in range(6):
+            for c in range(cols):
+                inner[c] = 0
+            for other in range(max(0, r - reach), min(rows, r + reach + 1)):
+                source, share = products[other, entry], window[abs(other - r)]
+                for c in range(cols):
+                    inner[c] += share * source[c]
+            out = metric[r, entry]
+            for lag in range(2 * reach + 1):
+                source, share = column_sums[lag:], window[abs(lag - reach)]
+                for c in range(cols):
+                    out[c] += share * source[c]
+        m0, m1, m2, m3, m4, m5 = (
+            metric[r, 0],
+            metric[r, 1],
+            metric[r, 2],
+            metric[r, 3],
+            metric[r, 4],
+            metric[r, 5],
+        )
+        weight = weights[r]
+        for c in range(cols):
+            trace = m0[c] + m1[c] + m2[c] + np.float32(FLAT_FLOOR)
+            factors[c] = weight[c] * np.sqrt(np.sqrt(np.sqrt(np.sqrt(trace)))) / trace
+        for c in range(cols):
+            # Divided by the trace, so that the determinant stays within float32.
+            unit = np.float32(1) / (m0[c] + m1[c] + m2[c] + np.float32(FLAT_FLOOR))
+            floor = np.float32(FLAT_FLOOR * (1 - ROUNDNESS)) * unit + np.float32(ROUNDNESS)
+            xx, yy, zz = m0[c] * unit + floor, m1[c] * unit + floor, m2[c] * unit + floor
+            xy, xz, yz = m3[c] * unit, m4[c] * unit, m5[c] * unit
+            first, second, third = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
+            size = factors[c] / (xx * first + xy * second + xz * third)
+            m0[c], m3[c], m4[c] = size * first, size * second, size * third
+            m1[c], m2[c] = size * (xx * zz - xz * xz), size * (xx * yy - xy * xy)
+            m5[c] = size * (xy * xz - xx * yz)
+    return metric
+
+
+@kernel()
+def _penalise(image: np.ndarray, metric: np.ndarray) -> None:
+    """Replace the image by DᵀM D·image, with D the Hessian."""
+    rows, cols = image.shape
+    v = np.zeros((3, cols), np.float32)
+    # M v of three rows in turn, each with a zero at both ends.
+    pressed = np.zeros((3, 3, cols + 2), np.float32)
+    for r in range(rows + 1):
+        inside = 1 <= r < rows - 1
+        if inside:
+            _hessian_row(image, r, v)
+        v0, v1, v2 = v[0], v[1], v[2]
+        for i in range(3):
+            out = pressed[r % 3, i, 1:]
+            if inside:
+                a, b, d = metric[r, _ENTRY[i, 0]], metric[r, _ENTRY[i, 1]], metric[r, _ENTRY[i, 2]]
+                for c in range(cols):
+                    out[c] = a[c] * v0[c] + b[c] * v1[c] + d[c] * v2[c]
+            else:
+                for c in range(cols):
+                    out[c] = 0
+        if r >= 1:
+            # Row r - 1 is needed no more as input. Each part of D is its own mirror image.
+            target = image[r - 1]
+            above, here, below = pressed[(r + 1) % 3], pressed[(r + 2) % 3], pressed[r % 3]
+            a0, h0, b0 = above[0], here[0], below[0]
+            for c in range(cols):
+                target[c] = _hessian(a0, h0, b0, c)[0]
+            a1, h1, b1, a2, b2 = above[1], here[1], below[1], above[2], below[2]
+            for c in range(cols):
+                target[c] += _hessian(a1, h1, b1, c)[1] + _hessian(a2, a2, b2, c)[2]

@@ -3,7 +3,7 @@
 A penalty is in units of the noise variance, so it adds to the squared residuals as it stands.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -24,13 +24,19 @@ LASTING_MISFIT = 0.12
 class Evidence:
     """What is known of the specimen and the noise, the same for all tiles.
 
-    `frames` is the sum of the frames' weights, and `steepness` the frames' mean squared gradient.
+    `frames` is the sum of the frames' weights, `steepness` their mean squared gradient, and
+    `freedom` the number of unknowns that they determine for each camera pixel.
     """
 
     spectrum: Spectrum
     noise: Noise
     frames: float
     steepness: float
+    freedom: float = 1.0
+
+    def averaging_out(self) -> "Evidence":
+        """As if all misfit were noise. The frames are then followed as closely as they allow."""
+        return replace(self, steepness=self.steepness / (1 + LASTING_MISFIT * self.frames))
 
     @property
     def variance(self) -> float:
@@ -42,7 +48,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Prior:
-    """A prior gives a `first` penalty, and then `rounds` more, each from the estimate before."""
+    """A prior gives a `first` penalty, and then `rounds` more, each from the estimates so far."""
 
     evidence: Evidence
     strength: float = 1.0
@@ -51,7 +57,9 @@ class Prior:
     def first(self, fused: Fused, blur: Blur) -> Penalty:
         raise NotImplementedError
 
-    def reweighted(self, fused: Fused, blur: Blur, first: Penalty, estimate: np.ndarray) -> Penalty:
+    def reweighted(
+        self, fused: Fused, blur: Blur, first: Penalty, history: list[np.ndarray]
+    ) -> Penalty:
         return first
 
 
@@ -65,6 +73,19 @@ class Wiener(Prior):
         )
         stationary[0, 0] = 0  # The mean brightness is the frames' alone.
         return Penalty(stationary)
+
+
+@dataclass(frozen=True)
+class Lenient(Prior):
+    """Follows whatever the frames agree on, however unlike the rest of the specimen it is.
+
+    Outliers are judged against this, so that a lone bead in a smooth field is not taken for one.
+    """
+
+    def first(self, fused: Fused, blur: Blur) -> Penalty:
+        rows, cols = (f.astype(np.float32) ** 2 for f in fused.tile.frequencies())
+        # It gives way to the frames up to about one cycle per camera pixel.
+        return Penalty(np.float32(0.6 * fused.density) * (rows[:, None] + cols) ** 2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,9 +113,11 @@ class Huber(Gaussian):
     threshold: float
     rounds: ClassVar[int] = 4
 
-    def reweighted(self, fused: Fused, blur: Blur, first: Penalty, estimate: np.ndarray) -> Penalty:
+    def reweighted(
+        self, fused: Fused, blur: Blur, first: Penalty, history: list[np.ndarray]
+    ) -> Penalty:
         """The parabolas that touch the Huber function at the estimate and lie above it elsewhere."""
-        response = clique_response(*fused.tile.frequencies(), self.scale)
+        estimate, response = history[-1], clique_response(*fused.tile.frequencies(), self.scale)
         size = np.abs(to_image(estimate * response))
         weight = np.float32(self.strength * self.weight)
         softness = np.float32(self.threshold) / np.maximum(size, np.float32(self.threshold))
@@ -141,12 +164,19 @@ def _thinning(tile: Tile, scale: Scale) -> float:
     return scale[0] * scale[1] / (tile.scale[0] * tile.scale[1])
 
 
+def frequency_grid(optics: Optics, scale: Scale) -> tuple[np.ndarray, ...]:
+    """For integrals over a grid's band: row and column frequencies, their cells' areas, and |H|."""
+    edges = [size / 2 * np.linspace(0, 1, 33) ** 2 for size in scale]
+    rows, cols = ((edge[1:] + edge[:-1]) / 2 for edge in edges)
+    transfer = np.outer(optics.pixel_transfer(rows), optics.pixel_transfer(cols))
+    area = np.outer(*map(np.diff, edges))
+    return rows, cols, area, np.abs(transfer * optics.psf_transfer(rows, cols))
+
+
 def best_weight(evidence: Evidence, optics: Optics, scale: Scale, about_mean: bool) -> float:
     """The weight of the `Mean` or `Gaussian` prior with the least expected squared error."""
-    rows, cols = (np.geomspace(0.004, size / 2, 28) for size in scale)
-    area, squared = np.outer(rows, cols), rows[:, None] ** 2 + cols**2
-    transfer = np.outer(optics.pixel_transfer(rows), optics.pixel_transfer(cols))
-    transfer = np.abs(transfer * optics.psf_transfer(rows, cols))
+    rows, cols, area, transfer = frequency_grid(optics, scale)
+    squared = rows[:, None] ** 2 + cols**2
     if about_mean:
         stiffness = np.ones_like(area)
         kept = transfer * np.exp(-2 * (np.pi * INTERPOLATION_SIGMA) ** 2 * squared)

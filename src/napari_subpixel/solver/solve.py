@@ -1,16 +1,19 @@
 """Solving one tile: a first estimate, then the prior's rounds of reweighting."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..camera.optics import Blur, Optics, to_image, to_spectrum
+from ..camera.tile import Region, Scale, Tile
 from .fusion import Fused
 from .iterate import Penalty, minimise
 from .priors import Prior
+from .tiles import tile_for
 
-# An iteration that lowers the cost by less than this many noise variances per camera pixel
-# changes the image by far less than its noise.
+# The estimate's own error is about one noise variance for each unknown that the frames determine.
+# An iteration that gains less than this share of that is not worth making.
 TOLERANCE = 2e-3
 MOST_ITERATIONS = 40
 DESCENT_PATIENCE = 10  # Steepest descent takes many more, and smaller, steps.
@@ -27,6 +30,7 @@ class Estimate:
     spectrum: np.ndarray
     costs: list[float]
 
+    @cached_property
     def spline(self) -> np.ndarray:
         """What the frames would see, ready for `Sampling.sampler`."""
         return self.blur.apply(self.spectrum)
@@ -42,6 +46,11 @@ class Solver:
     floor: float | None = None
     tolerance: float = TOLERANCE
 
+    def tile(self, core: Region, scale: Scale) -> Tile:
+        """A tile whose overlap suits this solver: the more it smooths, the further it reaches."""
+        spacing = self.prior.evidence.freedom**-0.5 * max(self.prior.strength, 1) ** 0.25
+        return tile_for(core, scale, self.optics.width, spacing)
+
     def first(
         self, fused: Fused, start: np.ndarray | None = None, blur: Blur | None = None
     ) -> Estimate:
@@ -51,20 +60,21 @@ class Solver:
         return self._improved(Estimate(fused, blur, self.prior.first(fused, blur), start, []))
 
     def finish(self, estimate: Estimate) -> Estimate:
-        first, rounds = estimate.penalty, self.prior.rounds
+        first, rounds, history = estimate.penalty, self.prior.rounds, [estimate.spectrum]
         if rounds:
             estimate = replace(estimate, costs=[])  # Those were of another cost function.
         for _ in range(rounds if self.floor is None else max(rounds, FLOOR_ROUNDS)):
-            penalty = self.prior.reweighted(estimate.fused, estimate.blur, first, estimate.spectrum)
+            penalty = self.prior.reweighted(estimate.fused, estimate.blur, first, history)
             if self.floor is not None:
                 penalty = _with_floor(penalty, estimate, self.floor)
             estimate = self._improved(replace(estimate, penalty=penalty))
+            history.append(estimate.spectrum)
         return estimate
 
     def resume(self, estimate: Estimate, fused: Fused) -> Estimate:
         """Go on from a finished estimate, after the frames have moved a little."""
         first = self.prior.first(fused, estimate.blur)
-        penalty = self.prior.reweighted(fused, estimate.blur, first, estimate.spectrum)
+        penalty = self.prior.reweighted(fused, estimate.blur, first, [estimate.spectrum])
         return self._improved(Estimate(fused, estimate.blur, penalty, estimate.spectrum, []))
 
     def solve(self, fused: Fused) -> Estimate:
@@ -72,14 +82,14 @@ class Solver:
 
     def _improved(self, estimate: Estimate) -> Estimate:
         variance, patience = self.prior.evidence.variance, DESCENT_PATIENCE if self.descent else 1
-        rows, cols = estimate.fused.tile.shape
+        unknowns = np.prod(estimate.fused.tile.shape) * self.prior.evidence.freedom
         spectrum, costs = minimise(
             estimate.fused,
             estimate.blur,
             estimate.penalty,
             estimate.spectrum,
             iterations=MOST_ITERATIONS * patience,
-            tolerance=self.tolerance * variance * rows * cols / patience**2,
+            tolerance=self.tolerance * variance * unknowns / patience**2,
             descent=self.descent,
         )
         costs = estimate.costs + [cost / (2 * variance) for cost in costs]

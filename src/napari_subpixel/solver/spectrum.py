@@ -19,11 +19,11 @@ _SHAPES = np.array(
     np.meshgrid(
         np.arange(0, 5.1, 0.25),
         [0.01, 0.05, 0.15],
-        [0, 1, 2, 4, 6, 9, 14, 20, 30, 50, 90, 200, 600],
+        [0, 1, 2, 4, 6, 9, 14, 20, 30, 50, 90, 150, 250, 450, 800],
     )
 ).reshape(3, -1, 1)
 # The fall-off holds this far, then goes on as a power law, so that no detail is ruled out.
-_DEEPEST_FALL = 12.0
+_DEEPEST_FALL = 14.0
 
 
 def _shape(
@@ -50,7 +50,10 @@ class Spectrum:
     def at(self, squared_frequency: np.ndarray) -> np.ndarray:
         kind = squared_frequency.dtype.type
         shape = _shape(squared_frequency, kind(self.slope), kind(self.knee), kind(self.fall))
-        return kind(self.amplitude) * shape
+        # Past the last ring nothing was measured, so the specimen is not given the benefit.
+        return (
+            kind(self.amplitude) * shape / np.maximum(squared_frequency / kind(EDGES[-1] ** 2), 1)
+        )
 
     def on(self, tile: Tile) -> np.ndarray:
         """The variance of each term of a tile's cosine transform."""
@@ -69,10 +72,27 @@ class Rings:
     typical: np.ndarray
     noise: np.ndarray
     terms: np.ndarray
+    fill_factor: float = 1.0  # that of the pixel area which has been undone
+
+    def transfer(self, optics: Optics) -> np.ndarray:
+        """What lies between the specimen and these rings, if `optics` are right."""
+        angles = np.linspace(0, np.pi / 4, 5)[:, None]
+        areas = [
+            np.mean(
+                (
+                    o.pixel_transfer(RADII * np.cos(angles))
+                    * o.pixel_transfer(RADII * np.sin(angles))
+                )
+                ** 2,
+                0,
+            )
+            for o in (optics, Optics(fill_factor=self.fill_factor))
+        ]
+        return optics.radial(RADII) * np.sqrt(areas[0] / areas[1])
 
     def fit(self, optics: Optics | None = None) -> Spectrum:
         """The most likely spectrum of the specimen, seen through the PSF of `optics`."""
-        shapes = _SHAPE_POWERS if optics is None else _SHAPE_POWERS * optics.radial(RADII) ** 2
+        shapes = _SHAPE_POWERS if optics is None else _SHAPE_POWERS * self.transfer(optics) ** 2
         # No specimen follows the formula closely, so a ring's many terms count for only so much.
         weight = 1 / (1 / np.maximum(self.terms, 1e-9) + 1 / 60) * np.minimum(RADII / 0.15, 1)
         power = self.power + 1e-3 * self.noise
@@ -129,13 +149,15 @@ class Recovery:
 
     Attributes
     ----------
-    share : for each ring, from 0 (all from the prior) to 1 (all from the frames)
+    noise : for each ring, the power of what hides the specimen: noise and its own aliases
     freedom : the unknowns that the frames determine, per camera pixel
-    edge_freedom : the same, counted where it shapes the gradient
+    half_free : those of them that are also partly left to the prior, Σ share·(1 - share)
+    edge_freedom : the freedom, counted where it shapes the gradient
     """
 
-    share: np.ndarray
+    noise: np.ndarray
     freedom: float
+    half_free: float
     edge_freedom: float
 
     @classmethod
@@ -164,23 +186,26 @@ class Recovery:
         squared = np.sum(frequencies**2, -1)
         gain = optics.pixel_transfer(frequencies).prod(-1) * np.sqrt(spectrum.at(squared))
         system = gain[:, :, None] * coupling * gain[:, None] + np.eye(len(orders))
-        share = (1 - np.einsum("nii->ni", np.linalg.inv(system)).real).clip(1e-9, 1 - 1e-9)
+        share = (1 - np.einsum("nii->ni", np.linalg.inv(system)).real).clip(1e-13, 1 - 1e-13)
+        hidden = np.log(spectrum.at(squared) * (1 - share) / share).ravel()
         ring = np.searchsorted(EDGES, np.sqrt(squared)).ravel()
-        counts, sums = (
-            np.bincount(ring, w, len(EDGES))[1 : len(EDGES)] for w in (None, share.ravel())
+        counts, sums = (np.bincount(ring, w, len(EDGES))[1 : len(EDGES)] for w in (None, hidden))
+        rings = np.exp(
+            np.interp(RADII, RADII[counts > 0], (sums / np.maximum(counts, 1))[counts > 0])
         )
-        rings = np.interp(RADII, RADII[counts > 0], (sums / np.maximum(counts, 1))[counts > 0])
         even = slice(len(_BASE))
         steepness = (squared * gain**2 * share)[even]
         return cls(
             rings,
             float(share[even].sum(1).mean()),
+            float((share * (1 - share))[even].sum(1).mean()),
             float(np.sum(steepness * share[even].sum(1)[:, None]) / (steepness.sum() + 1e-300)),
         )
 
-    def rings(self, powers: np.ndarray, spectrum: Spectrum) -> Rings:
+    def rings(self, powers: np.ndarray, spectrum: Spectrum, fill_factor: float = 1.0) -> Rings:
         """Undo the estimate's shrinkage in `ring_powers`, which was made with `spectrum`."""
         terms, power, typical = powers
-        undo = 1 / (np.maximum(terms, 1e-9) * self.share**2)
-        noise = spectrum.at(RADII**2) * (1 - self.share) / self.share
-        return Rings(power * undo, typical * undo, noise, terms)
+        within = spectrum.at(np.linspace(EDGES[:-1], EDGES[1:], 9)[1::2] ** 2)
+        expected = np.maximum(terms, 1e-9) * np.mean(within**2 / (within + self.noise), axis=0)
+        undo = (spectrum.at(RADII**2) + self.noise) / expected
+        return Rings(power * undo, typical * undo, self.noise, terms, fill_factor)

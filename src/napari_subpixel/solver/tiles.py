@@ -9,7 +9,7 @@ from ..camera.tile import Region, Scale, Tile
 
 TILE_SIDE = 400  # fine pixels; the solver's arrays then stay in the processor's caches
 BLOCK_PIXELS = 2**25  # Patches of all frames are held for one tile, so long stacks get small ones.
-OVERLAP = 4  # camera pixels over which a tile's rim stops mattering, with sharp optics
+WIDEST_OVERLAP = 32  # camera pixels
 
 
 def tile_side(scale: Scale, frames: int, wanted: int | None = None) -> int:
@@ -32,13 +32,21 @@ def cut_up(region: Region, side: int) -> list[list[Region]]:
     ]
 
 
-def tile_for(core: Region, scale: Scale, blur: float) -> Tile:
-    """A tile whose overlap grows with the reach of a PSF of sigma `blur`."""
-    return Tile.around(core, scale, OVERLAP + math.ceil(4 * blur), blur)
+def tile_for(core: Region, scale: Scale, blur: float, spacing: float = 1.0) -> Tile:
+    """A tile that overlaps its neighbours until its rim stops mattering.
+
+    That takes the reach of a PSF of sigma `blur`, and a few of the finest details that the frames
+    determine, which are `spacing` camera pixels apart.
+    """
+    return Tile.around(core, scale, math.ceil(4 * blur + min(4 * spacing, WIDEST_OVERLAP)), blur)
 
 
 def core_image(spectrum: np.ndarray, tile: Tile, scale: Scale) -> np.ndarray:
-    """The tile's core at `scale`, which may be finer than the grid that it was solved on."""
+    """The tile's core at `scale`, which need not be that of the grid that it was solved on."""
+    rows, cols = (old if new == 1 else new for old, new in zip(tile.scale, scale, strict=True))
+    if (rows, cols) != scale:
+        image, height = core_image(spectrum, tile, (rows, cols)), rows // scale[0]
+        return image.reshape(len(image) // height, height, -1, cols // scale[1]).mean((1, 3))
     if scale == tile.scale:
         return to_image(spectrum.copy())[tile.inner(scale)]
     # The same cosines on more pixels, each of which averages over a smaller area.

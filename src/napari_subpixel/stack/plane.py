@@ -8,7 +8,7 @@ import numpy as np
 from .store import private_copy
 
 EVERYTHING = slice(None)
-SAMPLE_FRAMES, SAMPLE_SIDE = 5, 256
+SAMPLE_FRAMES, SAMPLE_SIDE = 5, 160
 # A clipped patch this wide hides too much to be bridged from its rim, so it keeps its value.
 CLIPPED_PATCH = 5
 
@@ -91,20 +91,29 @@ class Plane:
 
     def sample(self) -> np.ndarray:
         """The middle of a few frames, spread over the stack."""
-        picks = np.unique(np.linspace(0, self.count - 1, SAMPLE_FRAMES).astype(int))
         rows, cols = (
             slice(max(0, (size - SAMPLE_SIDE) // 2), (size + SAMPLE_SIDE) // 2)
             for size in self.shape
         )
-        return np.concatenate([self.read(slice(k, k + 1), rows, cols) for k in picks])
+        return np.concatenate([self.read(slice(k, k + 1), rows, cols) for k in self._picks])
+
+    def raw_sample(self) -> np.ndarray:
+        """Pixels from all over a few frames, as they were recorded."""
+        return np.concatenate([self.frames[k : k + 1, *self._sparse] for k in self._picks])
+
+    @property
+    def _picks(self) -> np.ndarray:
+        return np.unique(np.linspace(0, self.count - 1, SAMPLE_FRAMES).astype(int))
+
+    @property
+    def _sparse(self) -> tuple[slice, ...]:
+        return tuple(slice(None, None, -(-size // 64)) for size in self.shape)
 
     def normalised(self) -> "Plane":
         """This plane with a level and a unit that bring its values near 0 ± 1."""
-        picks = np.unique(np.linspace(0, self.count - 1, SAMPLE_FRAMES).astype(int))
-        rows, cols = (slice(None, None, -(-size // 64)) for size in self.shape)
-        light = np.concatenate([self.frames[k : k + 1, rows, cols] for k in picks]).astype(float)
+        light = self.raw_sample().astype(float)
         if self.dark is not None:
-            light -= self.dark[rows, cols]
+            light -= self.dark[self._sparse]
         light = light[np.isfinite(light)]
         if not light.size:
             return self
