@@ -40,12 +40,13 @@ contributions:
       title: Simulate nine frames for 4x
       python_name: napari_subpixel.gui.demo:nine_frames
 
+  # As tabs, since three of them above each other are higher than a laptop's screen.
   widgets:
-    - { command: napari-subpixel.enhance, display_name: Enhance }
-    - { command: napari-subpixel.register, display_name: Register }
-    - { command: napari-subpixel.resample, display_name: Resample }
-    - { command: napari-subpixel.reconstruct, display_name: Reconstruct }
-    - { command: napari-subpixel.plan, display_name: Plan an acquisition }
+    - { command: napari-subpixel.enhance, display_name: Enhance, tabify: true }
+    - { command: napari-subpixel.register, display_name: Register, tabify: true }
+    - { command: napari-subpixel.resample, display_name: Resample, tabify: true }
+    - { command: napari-subpixel.reconstruct, display_name: Reconstruct, tabify: true }
+    - { command: napari-subpixel.plan, display_name: Plan an acquisition, tabify: true }
 
   menus:
     napari/layers/filter:

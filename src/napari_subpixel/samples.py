@@ -52,7 +52,7 @@ class Sample:
 def fluorescence() -> Sample:
     """Sixteen frames of filaments and vesicles on a drifting stage."""
     rng = np.random.default_rng(1)
-    return _through_objective("Fluorescence (simulated)", _cells(rng), _drift(16, rng), 3, rng)
+    return _through_objective("Fluorescence (simulated)", _cells(rng), _drift(16, rng), 4, rng)
 
 
 def target() -> Sample:

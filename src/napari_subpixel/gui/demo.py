@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import napari
 
-from ..samples import SAMPLES
 from .reader import as_layers
 from .worker import wait_for
 
@@ -45,5 +44,10 @@ def nine_frames() -> list["FullLayerData"]:
 
 
 def _layers(key: str) -> list["FullLayerData"]:
-    sample = wait_for(lambda report: SAMPLES[key]())
-    return as_layers(sample.stack, sample.name, **sample.options)
+    def simulate(report: object) -> list["FullLayerData"]:
+        from ..samples import SAMPLES  # SciPy is too slow to import on the viewer's thread.
+
+        sample = SAMPLES[key]()
+        return as_layers(sample.stack, sample.name, **sample.options)
+
+    return wait_for(simulate)

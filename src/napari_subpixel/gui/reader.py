@@ -24,15 +24,16 @@ MOST_CHANNEL_LAYERS = 8  # More, as in a spectral scan, are easier to step throu
 
 
 def get_reader(path: str | list[str]) -> Callable[[Any], list["FullLayerData"]] | None:
-    """napari's entry point. Lists of files and addresses are left to other readers."""
-    if not isinstance(path, str) or not Path(path).exists():
+    """napari's entry point. Addresses on the web are left to other readers."""
+    paths = [Path(one) for one in ([path] if isinstance(path, str) else path)]
+    if not all(one.exists() for one in paths):
         return None
-    return lambda path: wait_for(lambda report: read_layers(Path(path)))
+    return lambda path: wait_for(lambda report: read_layers(*paths))
 
 
-def read_layers(path: Path) -> list["FullLayerData"]:
-    """The layers of a file or folder."""
-    return as_layers(sp.read(path), Path(path.stem).stem if ".ome." in path.name else path.stem)
+def read_layers(*paths: Path) -> list["FullLayerData"]:
+    """The layers of a file, a folder, or several files of one frame each."""
+    return as_layers(sp.read(paths if paths[1:] else paths[0]), paths[0].stem.removesuffix(".ome"))
 
 
 def as_layers(stack: Stack, name: str, **suggested: Any) -> list["FullLayerData"]:
@@ -69,9 +70,19 @@ def _layer(stack: Stack, origin: dict[str, Any], **look: Any) -> "FullLayerData"
             (step or 0) * first_pixel.get(axis, 0) for axis, step in zip(axes, steps, strict=True)
         ],
         "rgb": rgb,
+        "contrast_limits": None if rgb and stack.dtype == np.uint8 else _contrast(stack),
         "scale": [step or 1 for step in steps],
         "units": ["micrometer" if step else "pixel" for step in steps],
         "axis_labels": [LABELS.get(axis, str(i - len(axes))) for i, axis in enumerate(axes)],
         "metadata": {KEY: Origin(stack.data, stack, **origin)},
     }
     return stack.data, keywords | look, "image"
+
+
+def _contrast(stack: Stack) -> tuple[float, float] | None:
+    """From the middle plane. napari would take the first, which in a z-stack is often empty."""
+    sizes = zip(stack.axes, stack.shape, strict=True)
+    middle = np.asarray(stack[tuple(slice(None) if a in "YXS" else n // 2 for a, n in sizes)])
+    values = middle[np.isfinite(middle)]
+    low, high = (float(values.min()), float(values.max())) if values.size else (0, 0)
+    return (low, high) if low < high else None

@@ -8,6 +8,7 @@ from napari.layers import Image
 
 import napari_subpixel as sp
 
+from ..stack.progress import Report
 from ..stack.stack import Stack
 from .layers.origin import Origin, origin_in
 from .layers.placement import Placement
@@ -38,11 +39,14 @@ def _write(chosen: str, suffixes: tuple[str, ...], data: Any, state: dict[str, A
     same = ["rgb", "multiscale", "contrast_limits", *(field.name for field in fields(Placement))]
     source = Source.of([Image(data, visible=False, **{name: state[name] for name in same})])
     origin = origin_in(state["metadata"], data)
-    wait_for(
-        lambda report: sp.write_image(
-            path, _as_saved(source, origin), overwrite=overwrite, progress=report
-        )
-    )
+
+    def write(report: Report) -> None:
+        sp.write_image(path, _as_saved(source, origin), overwrite=overwrite, progress=report)
+
+    try:
+        wait_for(write)
+    except sp.InputError as error:  # napari would take a ValueError to mean "no such writer".
+        raise OSError(str(error)) from error
     return [str(path)]
 
 

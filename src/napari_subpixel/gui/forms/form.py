@@ -224,7 +224,7 @@ class Form:
         if name in ("frame_axis", "axes", "channels") and made_by_a_run(self._layer):
             return False  # An earlier step has settled them.
         if name == "registration_channel":
-            return self._channels() > 1
+            return self._channels() > 1 or bool(self._layer and self._layer.rgb)
         if name == "channels":
             return bool(self[name].choices)
         return name not in FIELDS or FIELDS[name].applies(self.widgets)

@@ -1,7 +1,7 @@
 """What each plot shows, as plain data. Charts are made in a worker, since some take long."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -89,28 +89,39 @@ def _remaining(cost: np.ndarray) -> np.ndarray:
 def ring_correlation(run: Run) -> Chart:
     """The agreement of two halves of the frames, against frequency."""
     resolution = _result(run).resolution
-    pixel_size = run.frames.pixel_size if resolution.unit == "µm" else None
-    frequencies = np.asarray(resolution.frequencies) / (pixel_size or 1)
-    threshold = np.broadcast_to(resolution.threshold, frequencies.shape)
+    unit, factor = _layers_unit(run)
+    pixel_size = resolution.pixel_size * factor
+    curves = {"correlation": resolution.correlation, "threshold": resolution.threshold}
     marks = {"camera's limit": resolution.nyquist, "optical cut-off": resolution.cutoff}
     return Chart(
         "Two halves of the frames, reconstructed apart, agree on real detail. "
-        + resolution_sentence(resolution),
-        "Cycles per µm" if pixel_size else "Cycles per camera pixel",
+        + resolution_sentence(run),
+        f"Cycles per {unit.removesuffix('s')}",
         "Ring correlation",
         [
-            Series("correlation", frequencies, resolution.correlation, marked=False),
-            Series("threshold", frequencies, threshold, marked=False),
+            Series(name, resolution.frequencies / pixel_size, curve, marked=False)
+            for name, curve in curves.items()
         ],
-        {name: at / (pixel_size or 1) for name, at in marks.items() if at is not None},
+        {name: at / pixel_size for name, at in marks.items() if at is not None},
     )
 
 
-def resolution_sentence(resolution: Any) -> str:
-    """The resolution figure in words."""
-    if resolution.value is None:
-        return "The resolution could not be measured."
-    return f"Resolution: {resolution.value:.3g} {resolution.unit}."
+def resolution_sentence(run: Run) -> str:
+    """The resolution figure in words, in the layer's unit."""
+    resolution = _result(run).resolution
+    unit, factor = _layers_unit(run)
+    value = resolution.value and resolution.value * factor
+    return str(
+        replace(resolution, value=value, unit=unit, pixel_size=resolution.pixel_size * factor)
+    )
+
+
+def _layers_unit(run: Run) -> tuple[str, float]:
+    """The layer's unit of length if it has one, and how many of it make the resolution's own."""
+    unit = run.source.placement.units[run.source.layer_axes(run.frames).index("X")]
+    if unit.is_compatible_with("micrometer"):
+        return f"{unit:~P}", 1 / (1 * unit).m_as("micrometer")
+    return _result(run).resolution.unit, 1
 
 
 def threshold_curve(run: Run) -> Chart:

@@ -19,7 +19,7 @@ class Planner(QWidget):
     """The useful scale, the number of frames and the stage offsets for a microscope."""
 
     def __init__(self, viewer: object = None) -> None:
-        super().__init__()
+        super().__init__()  # Every dock is handed the viewer, which this one does not need.
         self.plan: Any = None
         optics = remembered()
         self.aperture = FloatSpinBox(
@@ -41,7 +41,8 @@ class Planner(QWidget):
         }
         for field, hint in hints.items():
             field.tooltip = tooltip(hint)
-        self._fields = Container(widgets=list(hints))
+        self._fields: Container = Container()
+        self._fields.extend(hints)
         self._fields.margins = (0, 0, 0, 0)
         self._fields.changed.connect(self._update)
         self.text = QPlainTextEdit()
@@ -59,11 +60,11 @@ class Planner(QWidget):
 
     def _update(self) -> None:
         aperture, wavelength = self.aperture.value, self.wavelength.value / 1000
-        pixel_size = self.camera_pixel.value / self.magnification.value
+        pixel_size, magnification = self.camera_pixel.value, self.magnification.value
 
         def work(report: Report) -> Any:
             load_engine()
-            return sp.plan(aperture, wavelength, pixel_size)
+            return sp.plan(aperture, wavelength, pixel_size, magnification)
 
         self.save_button.setEnabled(False)
         self.worker.start(work, self._show)

@@ -80,7 +80,8 @@ class Preview(QWidget):
             return
         options = dict(request.options)
         outline = options.pop("region", None) or Outline.of_view(self._viewer)
-        if (run := self._run) is None:
+        run = self._run
+        if run is None or run.options["fill_factor"] != options["fill_factor"]:
             self.message.say("Finding the motion…")
             whole = replace(request, options=options)
             self.worker.start(lambda report: whole.reconstruct(report, lazy=True), self.start_from)

@@ -18,11 +18,6 @@ from .charts import resolution_sentence
 from .compare import Compare
 from .parts import Text, ask_where, button
 
-HEADLINES = {
-    True: "This stack gains resolution.",
-    False: "This stack gains no resolution.",
-    None: "Whether this stack gains resolution cannot be told.",
-}
 IMAGE_FORMATS = {"OME-TIFF": ".ome.tif", "OME-Zarr": ".ome.zarr"}
 
 
@@ -35,7 +30,7 @@ class ResultPanel(QWidget):
         super().__init__()
         self._viewer = viewer
         self._run: Run | None = None
-        self.headline, self.resolution = Text(bold=True), Text(bold=True)
+        self.headline, self.resolution = Text(bold=True), Text()
         self.reason, self.notes, self.message = Text(), Text(), Text()
         self.assessor = Worker(self._not_assessed, self)
         self.exporter = Worker(self._not_exported, self)
@@ -73,18 +68,16 @@ class ResultPanel(QWidget):
         if run and (result := run.result):
             self.headline.say("Measuring what was gained…")
             self.notes.say("\n".join(f"• {note}" for note in result.notes))
-            self.assessor.start(lambda report: result.verdict, partial(self._show_verdict, result))
+            self.assessor.start(lambda report: result.verdict, partial(self._show_verdict, run))
 
-    def _show_verdict(self, result: Any, verdict: Any) -> None:
-        self.headline.say(HEADLINES[verdict.gains_resolution])
+    def _show_verdict(self, run: Run, verdict: Any) -> None:
+        self.headline.say(verdict.headline)
         self.reason.say(" ".join(filter(None, [verdict.reason, verdict.advice])))
-        self.assessor.start(
-            lambda report: resolution_sentence(result.resolution), self.resolution.say
-        )
+        self.assessor.start(lambda report: resolution_sentence(run), self.resolution.say)
 
     def _not_assessed(self, error: Exception) -> None:
         if not self.reason.text():
-            self.headline.say(HEADLINES[None])
+            self.headline.say("The gain could not be measured.")
         self.resolution.complain(error)
 
     def _layer_menu(self) -> QMenu:

@@ -161,7 +161,7 @@ class RunWidget(Container):
         self.cancel_button = button("Cancel", "Stop the run.", self.cancel)
         self.progress = QProgressBar()
         self.tabs = QTabWidget()
-        self.tabs.setMinimumSize(300, 180)
+        self.tabs.setMinimumSize(300, 120)
         self.settings = scrolling(self.form.native)
         for title, tab in (
             ("Settings", self.settings),
@@ -211,7 +211,7 @@ class RunWidget(Container):
         return isinstance(layer, Image) and (kind in self.TAKES if kind else True)
 
     def _start_on_selection(self) -> None:
-        stacks = [layer for layer in self.layer.choices if layer.ndim > 2]
+        stacks = [layer for layer in self.viewer.layers if self._can_run(layer) and layer.ndim > 2]
         active = self.viewer.layers.selection.active
         steps = [layer for layer in stacks if made_by_a_run(layer)]
         if stacks:
@@ -223,15 +223,13 @@ class RunWidget(Container):
             self.layer.value = layer
 
     def _layer_inserted(self, event: Any) -> None:
-        """A new stack is chosen if there was none, or if it is a sample or a step's layer."""
-        origin, current = origin_of(event.value), self.layer.value
-        wanted = origin and (origin.suggested or origin.kind in self.TAKES)
-        if (
-            not self.worker.busy
-            and event.value.ndim > 2
-            and (wanted or current is None or current.ndim < 3)
-        ):
-            self._turn_to(event.value)
+        """Turn to a sample or a step's layer, and to any stack unless the user's own is chosen."""
+        new, current = event.value, self.layer.value
+        if self.worker.busy or new.ndim < 3:
+            return
+        has_none = current is None or current.ndim < 3 or _is_a_sample(current)
+        if has_none or _is_a_sample(new) or made_by_a_run(new) in self.TAKES:
+            self._turn_to(new)
 
     def _layer_removed(self, event: Any) -> None:
         if self.worker.busy and event.value in self._running_on:
@@ -274,7 +272,7 @@ class RunWidget(Container):
         """Frames are struck from the stack of the table, which may not be the chosen one."""
         if self.last_run and not self._is_chosen(self.last_run):
             name = self.last_run.source.names_in(self.viewer)[0]
-            self._turn_to(next((one for one in self.layer.choices if one.name == name), None))
+            self._turn_to(next((one for one in self.viewer.layers if one.name == name), None))
         if self.last_run and self._is_chosen(self.last_run):
             self.form["exclude"].value = frames_text(frames)
 
@@ -310,3 +308,8 @@ class RunWidget(Container):
         self.cancel("")
         self.form.point_at(error)
         self.status.complain(error)
+
+
+def _is_a_sample(layer: Layer) -> bool:
+    origin = origin_of(layer)
+    return bool(origin and origin.suggested)

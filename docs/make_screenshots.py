@@ -1,0 +1,117 @@
+"""Make the pictures in docs/images by going through the tutorial in a real viewer.
+
+xvfb-run -a -s "-screen 0 1400x900x24" python docs/make_screenshots.py
+"""
+
+import os
+import tempfile
+import threading
+from pathlib import Path
+from time import monotonic, sleep
+
+from matplotlib.figure import Figure
+from PIL import Image
+from qtpy.QtCore import QEvent
+from qtpy.QtWidgets import QApplication
+
+import napari_subpixel as sp
+from napari_subpixel import samples
+
+IMAGES = Path(__file__).with_name("images")
+PLUGIN = "napari-subpixel"
+LAPTOP = (1366, 730)
+
+
+def settle():
+    """Run the viewer until no worker has been busy for longer than the widget's own delays."""
+    last_busy = monotonic()
+    while monotonic() < last_busy + 0.7:
+        QApplication.processEvents()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        sleep(0.005)
+        if any(thread.name.startswith("subpixel") for thread in threading.enumerate()):
+            last_busy = monotonic()
+
+
+def shoot(viewer, name):
+    settle()
+    picture = Image.fromarray(viewer.window.screenshot(flash=False)).convert("RGB")
+    picture.save(IMAGES / f"{name}.png", optimize=True)
+
+
+def zoom(viewer, centre, factor):
+    viewer.reset_view()
+    viewer.scene.camera.center = centre
+    viewer.scene.camera.zoom *= factor
+
+
+def tutorial():
+    import napari
+
+    viewer = napari.Viewer()
+    viewer.window.resize(*LAPTOP)
+    _, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Enhance")
+    settle()
+    viewer.open_sample(PLUGIN, "fluorescence")
+    widget.form.sections["Optics"].heading.click()
+    shoot(viewer, "open")
+
+    widget.run_button.click()
+    settle()
+    zoom(viewer, (24, 24), 2.2)
+    widget.result.compare.button.click()
+    shoot(viewer, "compare")
+
+    widget.result.compare.button.click()
+    widget.tabs.setCurrentWidget(widget.plots)
+    widget.plots.menu.setCurrentText("Ring correlation")
+    viewer.theme = "light"
+    shoot(viewer, "ring-correlation")
+
+    viewer.theme = "dark"
+    viewer.reset_view()
+    residuals = viewer.layers["Fluorescence (simulated) residuals"]
+    residuals.visible = True
+    viewer.layers.selection.active = residuals
+    widget.tabs.setCurrentWidget(widget.frames)
+    widget.form["exclude"].value = "5"
+    widget.frames.view.selectRow(5)
+    shoot(viewer, "frames")
+
+    viewer.layers.clear()
+    viewer.open_sample(PLUGIN, "nine_frames")
+    widget.run_button.click()
+    settle()
+    viewer.layers["Nine frames (simulated) null-frame fills"].visible = True
+    widget.tabs.setCurrentWidget(widget.plots)
+    widget.plots.menu.setCurrentText("Sub-pixel coverage")
+    shoot(viewer, "fills")
+    viewer.close()
+
+
+def before_and_after():
+    """A camera frame beside the result, for a part of two samples."""
+    figure = Figure(figsize=(12, 3.3), layout="constrained")
+    panels = iter(figure.subplots(1, 4))
+    for sample, top, left in ((samples.fluorescence(), 8, 8), (samples.target(), 2, 50)):
+        result = sp.reconstruct(sample.stack, **sample.options)
+        frame, scale, side = sample.stack[result.reference], result.scale[0], 64
+        shown = {
+            "One simulated frame": (frame, 1),
+            f"From {len(sample.stack)} frames, at {scale}x": (result.image, scale),
+        }
+        for title, (image, fineness) in shown.items():
+            part = image[fineness * top :, fineness * left :][: fineness * side, : fineness * side]
+            panel = next(panels)
+            limits = {"vmin": frame.min(), "vmax": 1.4 * frame.max()}
+            panel.imshow(part, cmap="gray", interpolation="nearest", **limits)
+            panel.set_title(title)
+            panel.set_axis_off()
+    figure.savefig(IMAGES / "before-after.png", dpi=134)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["NAPARI_CONFIG"] = f"{scratch}/settings.yaml"  # Not the user's own settings.
+        before_and_after()
+        tutorial()
