@@ -3,7 +3,7 @@
     xvfb-run -a python benchmarks/viewer.py [--cold] [--large-side 1024]
 
 A timer ticks every millisecond, and a stall is the time between two ticks. It includes napari's
-own work, so the first rows show what napari takes to add, draw and remove a layer without the plugin.
+own work, so the first rows show what napari alone takes to add, draw and remove a layer.
 """
 
 import argparse

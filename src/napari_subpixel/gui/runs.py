@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from ..registration.registration import Registration
 
 STEP_KINDS = ("registered", "uniform", "fills")  # The layers that a later step can start from.
+# A step takes over what is known of the frames, but not how an earlier result was to look.
+ABOUT_ONE_IMAGE = ("region", "window", "window_step", "psf", "strength", "threshold")
 
 _importing = threading.Lock()
 
@@ -85,7 +87,8 @@ class Request:
         origin = origin_of(layers[0])
         if origin and origin.run and origin.kind in STEP_KINDS:
             earlier = origin.run
-            known = earlier.options | {"registration": earlier.registration}
+            known = {k: v for k, v in earlier.options.items() if k not in ABOUT_ONE_IMAGE}
+            known["registration"] = earlier.registration
             return cls(earlier.source, known | options, earlier.frames)
         return cls(Source.of(layers, viewer.dims.axis_labels), options)
 
