@@ -73,7 +73,7 @@ class Noise:
         read, shot, misfit = found.tolist()
         typical = max(read + shot * float(terms[1].mean()), 0.03 * overall, LEAST_VARIANCE)
         # Few photons skew the noise; rejecting that tail as outliers would darken the background.
-        inside = residuals[squares < (1.5 * OUTLYING) ** 2 * variance]
+        inside = residuals[(squares < (1.5 * OUTLYING) ** 2 * variance) & (variance < 3 * typical)]
         photon = max(shot, float(np.sum(inside**3) / (np.sum(inside**2) + 1e-30)))
         # Where it is dark the line may pass through zero, and no weight may be infinite.
         return cls(

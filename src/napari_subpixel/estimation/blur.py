@@ -13,7 +13,9 @@ from ..solver.spectrum import RADII, Rings
 
 SHARES = np.linspace(1, 0, 21)
 PLAIN_RISE = 2.0
-USUAL_SLOPE = 1.5  # Specimens fall at least about this fast, as a power of the frequency.
+# Powers of the frequency: any specimen falls this fast, as even beads have a size; most do that.
+LEAST_SLOPE, USUAL_SLOPE = 0.3, 1.5
+CAUTION = 0.7  # The bound is only a bound, and too wide a PSF does more harm than too narrow.
 
 
 def allowed_optics(rings: Rings, stated: Optics) -> Optics:
@@ -27,10 +29,14 @@ def allowed_optics(rings: Rings, stated: Optics) -> Optics:
         > 1.5
     ):
         candidates = [replace(pixel_only, fill_factor=stated.fill_factor * s**2) for s in SHARES]
-    elif _rise(rings, stated, rings.typical) > PLAIN_RISE:
-        candidates = [replace(stated, narrowing=float(share)) for share in SHARES]
-    else:
+        return _widest(rings, candidates)
+    if _rise(rings, stated, rings.typical, LEAST_SLOPE) < PLAIN_RISE:
         return stated
+    widest = _widest(rings, [replace(stated, narrowing=float(share)) for share in SHARES])
+    return replace(widest, narrowing=round(CAUTION * widest.narrowing, 2))
+
+
+def _widest(rings: Rings, candidates: list[Optics]) -> Optics:
     rises = np.array(
         [_rise(rings, optics, rings.typical, USUAL_SLOPE, clear=2) for optics in candidates]
     )
@@ -42,6 +48,8 @@ def _rise(
 ) -> float:
     """How far the spectrum climbs back above a lower ring, among those `clear` times the noise."""
     counted = (power > clear * rings.noise) & (rings.terms > 100) & (RADII > 0.06)
+    # Gratings and stars have little power below their own frequency; that is no dip.
+    counted[: np.argmax(counted * power * np.sqrt(RADII))] = False
     if counted.sum() < 4:
         return 1.0
     undone = ((power - rings.noise) * RADII**slope / (rings.transfer(optics) ** 2 + 1e-30))[counted]

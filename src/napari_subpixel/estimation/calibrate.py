@@ -78,6 +78,7 @@ class Calibration:
             Evidence(Spectrum(), noise, weights.sum(), steepness=0.1),
             np.full(plane.count, np.nan),
         )
+        self.is_faint = False
         self.edge_leverage, self.has_outliers, self.boost = 0.0, False, 1.0
         # Until the motion is known well enough to tell them from beads, all spikes are ignored.
         faulty = sensor.faulty_pixels(found, self.model, task.optics, all_spikes=True)
@@ -112,9 +113,9 @@ class Calibration:
         )
 
     def scene(self, estimate: Estimate) -> Estimate:
-        """What the frames are fitted to. Between sparse details, a boosted estimate holds noise
+        """What the frames are fitted to. Between faint, sparse details, a boosted estimate holds noise
         that each frame would recognise as its own; the adaptive prior clears that."""
-        if self.boost < SPARSE:
+        if not self.is_faint:
             return estimate
         solver = self.solver
         adaptive = Adaptive(solver.prior.evidence, optics=solver.optics)
@@ -134,8 +135,14 @@ class Calibration:
                 )
                 self.model = replace(model, plane=plane)
                 self._add_probes_if_unsure()
-            if done >= 1 and patterns_left is None and sensor.shows_pattern(pairs, model):
+            if patterns_left is None and sensor.shows_pattern(pairs, before):
+                # That round was drawn to the pattern, so only what it learnt of the light is kept.
                 patterns_left = PATTERN_ROUNDS
+                undone = ("transforms", "motion", "reasons", "anchor")
+                weights = before.used * model.light.precision(model.noise)
+                self.model = replace(
+                    self.model, weights=weights, **{name: getattr(before, name) for name in undone}
+                )
             if patterns_left:
                 patterns_left -= 1
                 self.model = sensor.with_better_pattern(
@@ -213,6 +220,8 @@ class Calibration:
         )
         self.boost = _sparseness(steepness, noise.variance(light) / noise.typical)
         self.model = replace(model, evidence=evidence, rings=rings)
+        # In a sparse field the median slope is that of the noise.
+        self.is_faint = self.boost > SPARSE and np.median(steepness) > 0.03 * mean_steepness
         return leverage
 
     def _update_frames(

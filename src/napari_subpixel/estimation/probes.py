@@ -123,6 +123,7 @@ def read_probe(model: Model, cleaned: Cleaned, scene: Estimate, terms: int, prob
     if len(picks):
         predicted, down, across = (sample(picks) for sample in samplers)
         residuals = block[picks] - predicted
+        residuals[np.isinf(residuals)] = np.nan
         if cleaned.outliers is not None:
             residuals[cleaned.outliers[picks]] = np.nan
         pairs = shared_by_pairs(residuals, sampling.origins[picks], model.noise)

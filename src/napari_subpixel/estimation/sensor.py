@@ -48,6 +48,8 @@ def shared_by_pairs(residuals: np.ndarray, origins: np.ndarray, noise: Noise) ->
 
     They are the product of the two residuals, their mean square, and the count.
     """
+    # Differences along the diagonal keep a pattern of pixels, rows or columns, but not a wrong gain.
+    residuals = (residuals[:, 1:, 1:] - residuals[:, :-1, :-1]) / np.float32(np.sqrt(2))
     sums, (count, rows, cols) = np.zeros(3), residuals.shape
     limit = np.float32(OUTLYING * np.sqrt(noise.typical))
     for a in range(count):
@@ -71,7 +73,7 @@ def shows_pattern(pairs: np.ndarray, model: Model) -> bool:
     product, square, count = pairs
     if not (count and square and model.used.sum() >= 4 and travel(model).max() >= TELLING_MOTION):
         return False
-    return product / square > FAINTEST_PATTERN + 4 / np.sqrt(count)
+    return product / square > FAINTEST_PATTERN + 5 / np.sqrt(count)
 
 
 def with_better_pattern(

@@ -58,9 +58,14 @@ def choose_solver(model: Model, wishes: Wishes, region: Region) -> tuple[Solver,
     else:
         threshold = min(wishes.threshold / model.plane.unit, 1e12)
     # The Huber density's likeliest temperature, over the Gaussian's: 1 for a large threshold.
+    # Two rounds soften the penalty only part of the way, so only part of this is needed.
     stiffer = (np.sum(sizes**2) + 1e-30) / (np.sum(sizes * np.minimum(sizes, threshold)) + 1e-30)
     prior = Huber(
-        evidence, wishes.strength, weight=weight * stiffer, scale=wishes.scale, threshold=threshold
+        evidence,
+        wishes.strength,
+        weight=weight * stiffer**0.75,
+        scale=wishes.scale,
+        threshold=threshold,
     )
     return replace(solver, prior=prior), grid
 

@@ -1,5 +1,6 @@
 """What a run returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -280,7 +281,7 @@ class Result:
             progress=progress,
         )
 
-    def script(self, layer_name: str | None = None) -> str:
+    def script(self, layer_name: str | Sequence[str] | None = None) -> str:
         """Python that repeats the run, on its file or on the named layer of `viewer`."""
         from .script import as_script
 

@@ -14,7 +14,7 @@ from .survey import Survey
 # The fit at full size finds slighter turns by itself. In thumbnail pixels, as root mean square.
 VISIBLE_TURN = 0.12
 SUDDEN_TURNS = np.radians([sign * degrees for degrees in range(6, 91, 6) for sign in (1, -1)])
-_PICTURE_NOISE = Noise.uniform(0.01)  # Pictures have a contrast of about 1 or less.
+_PICTURE_NOISE = Noise.uniform(0.1)  # Pictures have a contrast of about 1 or less.
 
 
 def coarse_transforms(found: Survey, usable: np.ndarray, motion: str) -> tuple[np.ndarray, str]:

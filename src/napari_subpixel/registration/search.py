@@ -135,7 +135,7 @@ def _track_from(pictures: Pictures, frames: np.ndarray, start: int) -> np.ndarra
     shifts = np.full((len(pictures.images), 2), np.nan)
     shifts[start] = 0
     first_key, doubtful = pictures.spectrum(pictures.images[start]), []
-    reach = KEY_REACH * np.array(pictures.shape)
+    reach, surest = KEY_REACH * np.array(pictures.shape), 0.0
     for run in (frames[frames > start], frames[frames < start][::-1]):
         # Keys with their places, the newest last. One made from a stray frame is soon passed over.
         keys, last = [(first_key, np.zeros(2))], start
@@ -157,11 +157,13 @@ def _track_from(pictures: Pictures, frames: np.ndarray, start: int) -> np.ndarra
             if key is first_key and (found is None or found.certainty < 2 * SURE_ANYWHERE):
                 doubtful.append(k)
             if found is not None:
-                shifts[k], last = origin + found.shift, k
+                shifts[k], last, surest = origin + found.shift, k, max(surest, found.certainty)
                 if np.any(np.abs(found.shift) > reach):
                     keys = [*keys[-2:], (frame, shifts[k].copy())]
                 else:
                     key += pictures.moved(frame, found.shift)
+    if surest < SURE_ANYWHERE:  # Among many frames of noise, a few match by chance.
+        shifts[np.arange(len(shifts)) != start] = np.nan
     placed, first_pass = np.flatnonzero(np.isfinite(shifts[:, 0])), shifts.copy()
     for k in doubtful if len(placed) > 2 else ():
         frame, key = pictures.spectrum(pictures.images[k]), first_key
@@ -244,7 +246,7 @@ def _sensor_pattern(thumbnails: np.ndarray) -> np.ndarray | np.float32:
     terms = fft.dctn(static, norm="ortho")
     rows, cols = (np.arange(n) / (2 * n) for n in static.shape)
     ring = np.minimum(np.hypot(rows[:, None], cols) // 0.04, 12).astype(int)
-    power = np.bincount(ring.ravel(), terms.ravel() ** 2) / np.bincount(ring.ravel())
+    power = np.array([np.median(terms[ring == n] ** 2) for n in range(13)]) + 1e-30
     if power[6:9].mean() > 2 * power[12]:
         return nothing
     # Grain is white, so at each frequency it has the power that it has at the highest.
@@ -274,7 +276,7 @@ def _prepare(thumbnails: np.ndarray, band: np.ndarray, surroundings: np.ndarray)
     images = fft.idctn(fft.dctn(filled, axes=(1, 2)) * band, axes=(1, 2)) * known
     sizes = np.sort(np.abs(images[:, ::2, ::2]).reshape(len(images), -1), axis=1)
     # Contrast is evened out only above that of the noise, or of most of the specimen.
-    limit = np.maximum(3 * sizes[:, sizes.shape[1] // 2], 0.005 * sizes[:, -1])[:, None, None]
+    limit = np.maximum(5 * sizes[:, sizes.shape[1] // 2], 0.005 * sizes[:, -1])[:, None, None]
     contrast = fft.idctn(fft.dctn(images**2, axes=(1, 2)) * surroundings, axes=(1, 2))
     images *= (limit > 1e-7) / np.sqrt(np.abs(contrast) + limit**2 + np.float32(1e-14))
     # That turns a large bright object into a plateau, of which only the rim may count.

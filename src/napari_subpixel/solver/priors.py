@@ -111,7 +111,9 @@ class Huber(Gaussian):
     """He and Kondi's HMRF (eq. 5 to 8): as the GMRF, but linear where |dᵀx| passes `threshold`."""
 
     threshold: float
-    rounds: ClassVar[int] = 4
+    # More rounds lower the cost a little further, but only by growing spikes that the frames
+    # cannot see. The paper stops early too.
+    rounds: ClassVar[int] = 2
 
     def reweighted(
         self, fused: Fused, blur: Blur, first: Penalty, history: list[np.ndarray]

@@ -56,8 +56,12 @@ class Solver:
     ) -> Estimate:
         """The estimate under the prior's first penalty, which is final for a Gaussian prior."""
         blur = blur or Blur(self.optics, fused.tile)
+        penalty = self.prior.first(fused, blur)
         start = fused.interpolated if start is None else start
-        return self._improved(Estimate(fused, blur, self.prior.first(fused, blur), start, []))
+        # What the prior plainly overrules is taken out beforehand, which saves iterations.
+        seen = np.float32(5 * fused.density) * blur.power
+        start = start * np.minimum(seen / (penalty.stationary + np.float32(1e-20)), 1)
+        return self._improved(Estimate(fused, blur, penalty, start, []))
 
     def finish(self, estimate: Estimate) -> Estimate:
         first, rounds, history = estimate.penalty, self.prior.rounds, [estimate.spectrum]

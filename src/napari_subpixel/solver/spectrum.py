@@ -19,20 +19,18 @@ _SHAPES = np.array(
     np.meshgrid(
         np.arange(0, 5.1, 0.25),
         [0.01, 0.05, 0.15],
-        [0, 1, 2, 4, 6, 9, 14, 20, 30, 50, 90, 150, 250, 450, 800],
+        [0, 1, 2, 4, 6, 9, 14, 20, 30, 45, 70, 100, 150, 220, 320, 450, 650, 900],
     )
 ).reshape(3, -1, 1)
 # The fall-off holds this far, then goes on as a power law, so that no detail is ruled out.
-_DEEPEST_FALL = 14.0
+_DEEPEST_FALL = 18.0
 
 
 def _shape(
     squared: np.ndarray, slope: np.ndarray, knee: np.ndarray, fall: np.ndarray
 ) -> np.ndarray:
-    fallen = fall * squared
-    return np.exp(
-        -slope / 2 * np.log(squared + knee**2) - _DEEPEST_FALL * np.tanh(fallen / _DEEPEST_FALL)
-    )
+    fallen = np.minimum(fall * squared, _DEEPEST_FALL)
+    return np.exp(-slope / 2 * np.log(squared + knee**2) - fallen)
 
 
 _SHAPE_POWERS = _shape(RADII**2, *_SHAPES)
@@ -182,11 +180,12 @@ class Recovery:
         lags = np.indices([2 * size + 1 for size in scale]).reshape(2, -1).T - scale
         moments = np.einsum("lk,k", np.exp(2j * np.pi * lags @ shifts.T), precisions)
         apart = aliases[:, :, None] - aliases[:, None] + scale
-        coupling = moments[apart[..., 0] * (2 * scale[1] + 1) + apart[..., 1]]
+        lag = apart[..., 0] * (2 * scale[1] + 1) + apart[..., 1]
         squared = np.sum(frequencies**2, -1)
         gain = optics.pixel_transfer(frequencies).prod(-1) * np.sqrt(spectrum.at(squared))
-        system = gain[:, :, None] * coupling * gain[:, None] + np.eye(len(orders))
-        share = (1 - np.einsum("nii->ni", np.linalg.inv(system)).real).clip(1e-13, 1 - 1e-13)
+        system = gain[:, :, None] * moments[lag] * gain[:, None] + np.eye(len(orders))
+        doubt = np.linalg.inv(system)
+        share = (1 - np.einsum("nii->ni", doubt).real).clip(1e-13, 1 - 1e-13)
         hidden = np.log(spectrum.at(squared) * (1 - share) / share).ravel()
         ring = np.searchsorted(EDGES, np.sqrt(squared)).ravel()
         counts, sums = (np.bincount(ring, w, len(EDGES))[1 : len(EDGES)] for w in (None, hidden))
@@ -208,4 +207,12 @@ class Recovery:
         within = spectrum.at(np.linspace(EDGES[:-1], EDGES[1:], 9)[1::2] ** 2)
         expected = np.maximum(terms, 1e-9) * np.mean(within**2 / (within + self.noise), axis=0)
         undo = (spectrum.at(RADII**2) + self.noise) / expected
-        return Rings(power * undo, typical * undo, self.noise, terms, fill_factor)
+        # Where the estimate kept next to nothing, what is left is the solver's own error.
+        most = np.where(within[0] > 0.01 * self.noise, np.inf, self.noise)
+        return Rings(
+            np.minimum(power * undo, most),
+            np.minimum(typical * undo, most),
+            self.noise,
+            terms,
+            fill_factor,
+        )
