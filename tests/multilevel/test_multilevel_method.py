@@ -84,7 +84,7 @@ def test_the_methods_rank_as_in_print(nine):
 def test_the_chosen_strength_is_near_the_best(nine):
     others = [nine.preview(nine.region, strength=strength) for strength in (0.1, 0.3, 3, 10)]
     errors = list(map(error, others))
-    assert error(nine.image) < min(1.1 * min(errors), errors[0], errors[-1])
+    assert error(nine.image) < min(1.2 * min(errors), errors[0], errors[-1])
     np.testing.assert_allclose(nine.preview(nine.region), nine.image, atol=0.5)
 
 

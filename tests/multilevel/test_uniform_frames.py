@@ -71,7 +71,7 @@ def test_turned_frames_match_a_search_for_each_pixels_nearest_neighbour():
         for frame, transform in zip(frames, transforms, strict=True):
             nearest = np.rint(np.linalg.solve(transform, [*place, 1])).astype(int)
             distance = ((transform @ nearest)[:2] - place) * scale
-            if abs(distance).max() < 0.75 and nearest.min() >= 0 and nearest.max() < SIDE:
+            if abs(distance).max() < 0.7 and nearest.min() >= 0 and nearest.max() < SIDE:
                 values.append(frame[nearest[0], nearest[1]])
                 weights.append(weight(*distance))
         if values:
@@ -127,7 +127,7 @@ def test_a_ramp_is_sampled_within_reach_of_each_position(shifts, scale):
     truth = np.array([rows + down + 0.1 * (cols + across) for down, across in uniform.shifts])
     errors = np.abs(uniform.frames - truth)[INSIDE].max((1, 2))
     assert np.isfinite(uniform.frames).all()
-    assert errors[~uniform.is_null].max() <= 0.75 / scale[0] + 0.075 / scale[1] + 1e-4
+    assert errors[~uniform.is_null].max() <= 0.7 / scale[0] + 0.07 / scale[1] + 1e-4
 
 
 def test_other_axes_are_kept_and_positions_have_their_own_nulls():

@@ -38,13 +38,13 @@ class Multilevel:
         return Solved(replace(tile, scale=plan.grid), spectrum, costs, packed, cleaned.moving)
 
     def uniform(self, imager: Imager, core: Region) -> tuple[np.ndarray, Tile, Cleaned]:
-        """The mosaic of the corrected frames without their outliers, and the tile that it covers."""
+        """The mosaic of the corrected frames without their outliers, and the tile it covers."""
         model, optics = imager.model, imager.solver.optics
         least = Tile.around(core, imager.scale, OVERLAP, optics.width)
         tile = max(least, imager.solver.tile(core, imager.scale), key=lambda tile: tile.shape)
         # Outliers show against a coarse estimate as well, as they do in the calibration.
         judge = Solver(
-            Optics(fill_factor=optics.fill_factor), Wiener(replace(model.evidence, frames=0))
+            Optics(fill_factor=optics.fill_factor), Wiener(model.evidence.averaging_out())
         )
         cleaned = clean(model, replace(tile, scale=probe_scale(optics, imager.scale)), judge)
         block = cleaned.kept()

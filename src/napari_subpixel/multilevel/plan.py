@@ -81,7 +81,7 @@ class Plan:
             yield mosaic
 
     def solve(self, mosaic: np.ndarray, tile: Tile) -> tuple[np.ndarray, list[float]]:
-        """The last level's spectrum on `grid`, past which the frames show nothing, and its costs."""
+        """The last level's spectrum and costs, cut to `grid`: the frames show nothing finer."""
         coarse = replace(tile, scale=self.grid)
         spectrum, costs = np.zeros(coarse.fine_shape, np.float32), [0.0]
         if not self.are_filters:

@@ -15,7 +15,7 @@ from ..stack.threads import kernel
 SIGMA = 0.5  # fine pixels; of the Gaussian weights in eq. 13 and 14
 # How far a frame reaches, in fine pixels. One that lies on a position gives nothing to the next,
 # even with some error in its registration.
-FOUR_NEAREST = 0.75
+FOUR_NEAREST = 0.7
 NEAREST_ALONE = 0.5
 
 

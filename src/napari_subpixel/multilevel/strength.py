@@ -4,6 +4,7 @@ The uniform frames are guesses in part, so this is usually far stronger than the
 """
 
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 
@@ -16,13 +17,14 @@ from ..solver.spectrum import Spectrum
 from .errors import STEPS, Errors
 from .steps import Step
 
-WEIGHTS = np.geomspace(1e-6, 1e6, 49, dtype=np.float32)[:, None, None]
+WEIGHTS = np.geomspace(1e-6, 1e6, 73, dtype=np.float32)[:, None, None]
 # A box passes nothing of one frequency, which a level therefore takes from its prior. With a weaker
 # penalty there than this, what is wrong at a tile's rim would ring on past the tiles' overlap.
 LEAST_PENALTY = 0.02
 # The images before the last level are aliased, and Huber's prior would sharpen that into spikes.
 # Their threshold is this many times higher.
 ALIASED_ROOM = 5.0
+SWEEPS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,19 +91,40 @@ def level_priors(
     def roughness(step: Step, power: np.ndarray) -> float:
         return float(np.sum(clique_response(rows, cols, step.scale) ** 2 * power) + 1e-30) ** 0.5
 
-    priors, sizes = [], []
-    for step in steps:
-        wanted = np.outer(step.area(0, rows), step.area(1, cols))
-        wanted = (wanted if step.is_last else wanted * psf * resampling).astype(np.float32)
-        spectrum = evidence.spectrum if step.is_last else delivered
-        level = replace(prior, evidence=replace(evidence, spectrum=spectrum))
-        weights = np.maximum(WEIGHTS, _least_weight(step, level))
-        gains = Response.of(step, level, rows, cols).gain(weights)
-        best = np.sum(scene * (gains * shown - wanted) ** 2 + noise * gains**2, (1, 2)).argmin()
+    levels = [replace(prior, evidence=replace(evidence, spectrum=delivered)) for _ in steps[1:]]
+    levels.append(prior)
+    tried = [
+        np.maximum(WEIGHTS, _least_weight(step, level, grid))
+        for step, level in zip(steps, levels, strict=True)
+    ]
+    gains = [
+        Response.of(step, level, rows, cols).gain(weights)
+        for step, level, weights in zip(steps, levels, tried, strict=True)
+    ]
+
+    def best_gain(number: int, others: list[np.ndarray], goal: Step) -> int:
+        """Of one level, for the images of the level `goal`, after the gains of the `others`."""
+        wanted = np.outer(goal.area(0, rows), goal.area(1, cols))
+        wanted = (wanted if goal.is_last else wanted * psf * resampling).astype(np.float32)
+        rest = np.prod(others, axis=0, dtype=np.float32)
+        square, linear = rest**2 * (scene * shown**2 + noise), 2 * scene * rest * shown * wanted
+        errors = gains[number] * (square.astype(float) * gains[number] - linear)
+        return int(errors.sum((1, 2)).argmin())
+
+    # First each level for its own images, and then each again for the last level's.
+    picks: dict[int, int] = {}
+    goals = [*steps, *[last] * SWEEPS * len(steps) * (len(steps) > 1)]
+    for number, goal in zip(cycle(range(len(steps))), goals):
+        others = [gains[n][pick] for n, pick in picks.items() if n != number]
+        picks[number] = best_gain(number, others, goal)
+
+    priors, sizes, power = [], [], scene * shown**2 + noise
+    for number, step in enumerate(steps):
         variance = float(np.median(noise / counts)) * step.scale[0] * step.scale[1]
-        priors.append(_weighted(level, step, float(weights[best, 0, 0]), variance))
-        shown, noise = shown * gains[best], noise * gains[best] ** 2
-        sizes.append(roughness(step, scene * shown**2 + noise))
+        weight, gain = tried[number][picks[number]].item(), gains[number][picks[number]]
+        priors.append(_weighted(levels[number], step, weight, variance))
+        power, noise = power * gain**2, noise * gain**2
+        sizes.append(roughness(step, power))
     if not isinstance(prior, Huber):
         return priors
 
@@ -124,11 +147,15 @@ def level_priors(
     ]
 
 
-def _least_weight(step: Step, prior: Prior) -> np.float32:
+def _least_weight(step: Step, prior: Prior, grid: Scale) -> np.float32:
     rows, cols = (np.array([0.0, size]) for size in step.before)
     stiffness = np.broadcast_to(Response.of(step, prior, rows, cols).stiffness, (2, 2))
-    at_zeros = [stiffness[1, 0], stiffness[0, 1]]
-    divided = [value for value, factor in zip(at_zeros, step.factor, strict=True) if factor > 1]
+    # Only where the level divides its pixels, and the result's band reaches that frequency.
+    divided = [
+        stiffness[1 - axis, axis]
+        for axis in (0, 1)
+        if step.factor[axis] > 1 and 2 * step.before[axis] <= grid[axis]
+    ]
     return np.float32(LEAST_PENALTY / min(divided, default=np.inf))
 
 
