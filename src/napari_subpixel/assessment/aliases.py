@@ -41,6 +41,11 @@ class Aliases:
     lags: np.ndarray
 
     @property
+    def is_base(self) -> np.ndarray:
+        """(cells, ORDERS, 1): the members within the camera's limit."""
+        return ~self.orders.any(-1, keepdims=True)
+
+    @property
     def radii(self) -> np.ndarray:
         return np.linalg.norm(self.frequencies, axis=-1)
 

@@ -1,6 +1,6 @@
 """The few numbers about a plane on which its verdict and its resolution rest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,15 +10,15 @@ from ..estimation.model import Model
 from ..registration.motion import shifts_at
 from .aliases import NYQUIST
 from .measure import Correlations, Measurement, measure, ring_labels
-from .phases import dither
+from .phases import LEAST_DITHER, dither
 
 # A gain is sought in these bands of frequency: one that ends nearer the limit is not worth a claim.
 GAIN_BANDS = np.array([0.55, 0.7, 0.9])
 SURE = 5.0  # standard errors
 POSSIBLE = 2.0
-# With less `dither` than this, phases scatter by under 0.065 pixels. Errors of the shifts, or of
-# the camera's linearity, would then pass for detail.
-LEAST_DITHER = 0.15
+LONE_DETAIL = 0.6  # a correlation
+NEAR_LIMIT = 0.45  # cycles per camera pixel; detail that ends before this has nothing beyond
+WORST_SLIP = 0.1  # camera pixels; frames placed worse than this prove no gain
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +41,10 @@ class Findings:
         Along rows and columns: see `phases.dither`, and whether there surely is finer detail.
     may_gain : bool
         Whether a gain cannot be ruled out.
+    is_misplaced : bool
+        The halves agree on fine detail, but it did not move as the frames are said to.
     change : float
-        The share of the specimen's coarse structure that changes slowly through the stack.
+        See `measure.Measurement`.
     frequencies, curve
         The ring correlation; empty and None if nothing was compared.
     limit : float or None
@@ -61,12 +63,30 @@ class Findings:
     curve: Correlations | None = None
     compared: int = 0
     may_gain: bool = True
+    is_misplaced: bool = False
     change: float = 0.0
     limit: float | None = None
+
+    @property
+    def ends_early(self) -> bool:
+        return self.limit is not None and self.limit < NEAR_LIMIT
 
 
 def examine(model: Model, region: Region, fill_factor: float, share: float = 1.0) -> Findings:
     """`share` is the part of a longer stack that the model's frames are."""
+    found = _examined(model, region, fill_factor, share)
+    if model.plane.pattern is None or not found.gains.any():
+        return found
+    # The pattern was estimated from all frames, so taking it out can put the same detail into
+    # both halves. A gain must therefore show in the frames as they came.
+    more, noise = float(model.plane.pattern.var()), model.noise
+    noise = replace(noise, read=noise.read + more, typical=noise.typical + more)
+    plane, evidence = replace(model.plane, pattern=None), replace(model.evidence, noise=noise)
+    raw = _examined(replace(model, plane=plane, evidence=evidence), region, fill_factor, share)
+    return found if raw.gains.any() else raw
+
+
+def _examined(model: Model, region: Region, fill_factor: float, share: float) -> Findings:
     used = np.flatnonzero(model.used)
     weights = model.weights[used]
     counts = {
@@ -85,13 +105,23 @@ def examine(model: Model, region: Region, fill_factor: float, share: float = 1.0
 
     bands = found.correlations(_band_labels(found))
     is_dithered = found.dither >= LEAST_DITHER
-    sure = (bands.value > np.maximum(bands.needed, SURE * bands.error)).reshape(2, -1).any(1)
-    possible = bands.value + POSSIBLE * bands.error > bands.needed
+    is_exact = found.slip < WORST_SLIP and not (found.sticks and is_dithered.any())
+    is_separable = is_exact and is_dithered.any()
+
     labels, frequencies = ring_labels(found.aliases)
-    curve, gains = found.correlations(labels), sure & is_dithered
+    curve = found.correlations(labels)
+    if not is_separable:  # Whatever the halves share past the limit then belongs below it.
+        curve = replace(curve, value=curve.value * (frequencies < NYQUIST))
     limit = _crossing(frequencies, curve)
+
+    # Faults that pass for fine detail are faint, and leave a gap below it. So only strong detail
+    # counts after a gap, as that of a grating does.
+    least = LONE_DETAIL if limit is None or limit < NEAR_LIMIT else bands.needed
+    sure = bands.value > np.maximum(least, SURE * bands.error)
+    gains = (sure[:2] | (sure[2:] & sure[:2].any())) & is_dithered & is_exact
+    possible = (bands.value + POSSIBLE * bands.error > bands.needed)[:2] & is_dithered
     if limit is not None and not gains.any():
-        limit = min(limit, GAIN_BANDS[0] if is_dithered.any() else NYQUIST)
+        limit = min(limit, float(GAIN_BANDS[0]) if is_separable else NYQUIST)
     return Findings(
         **counts,
         dither=found.dither,
@@ -99,19 +129,19 @@ def examine(model: Model, region: Region, fill_factor: float, share: float = 1.0
         frequencies=frequencies,
         curve=curve,
         compared=found.frames,
-        may_gain=bool(possible.reshape(2, -1)[is_dithered, 0].any()),
+        may_gain=bool(possible.any()),
+        is_misplaced=not is_exact and (limit or 0) >= NEAR_LIMIT,
         change=found.change,
         limit=limit,
     )
 
 
 def _band_labels(found: Measurement) -> np.ndarray:
-    """The bands past the camera's limit along rows, then those along columns."""
+    """For each band past the camera's limit, its part along rows and its part along columns."""
     along = np.abs(found.aliases.frequencies)
     band = np.searchsorted(GAIN_BANDS, found.aliases.radii) - 1
-    count = len(GAIN_BANDS) - 1
-    counted = (band >= 0) & (band < count) & (along.max(-1) > NYQUIST)
-    return np.where(counted, along.argmax(-1) * count + band, -1)
+    counted = (band >= 0) & (band < len(GAIN_BANDS) - 1) & (along.max(-1) > NYQUIST)
+    return np.where(counted, 2 * band + along.argmax(-1), -1)
 
 
 def _crossing(frequencies: np.ndarray, curve: Correlations) -> float | None:

@@ -11,11 +11,14 @@ import numpy as np
 
 from ..camera.optics import Optics
 from ..estimation.model import Model
-from .aliases import CELLS, LAGS, ORDERS, Aliases
-from .patches import SPREAD, Patch
+from .aliases import CELLS, LAGS, ORDERS
+from .patches import SPREAD, Patch, window_power
 from .phases import balanced_splits
 
 SWEEPS = 2  # The first takes off what lower frequencies leak, the second what higher ones do.
+# Along which axes a sensor's pattern varies: that of its pixels, of its columns and of its rows.
+PATTERNS = np.array([[1, 1], [0, 1], [1, 0]])
+AMPLE_FRAMES = 48  # A half of these has all the phases that it needs.
 TYPICAL_FREQUENCY = 0.7  # cycles per camera pixel, where a sensor's pattern could pass for a gain
 
 
@@ -28,19 +31,19 @@ class Agreement:
     shared : the product of the halves' estimates, less the aliases that leak into both
     power : the mean of their squares
     chance : the variance of `shared` from noise alone
-    pattern : what a sensor pattern of unit power would add to `shared`
+    patterns : what each of `PATTERNS`, along a first axis, would add to `shared` at unit power
     weight : the share of signal that is expected in a half, by which to average along a ring
+    whole : that share for all the frames together
     expected : the power that the specimen is expected to have
-    thinning : how many times more signal to noise all the frames have than a half
     """
 
     shared: np.ndarray
     power: np.ndarray
     chance: np.ndarray
-    pattern: np.ndarray
+    patterns: np.ndarray
     weight: np.ndarray
+    whole: np.ndarray
     expected: np.ndarray
-    thinning: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,7 @@ class _Split:
 
     weights: np.ndarray
     unmix: np.ndarray
-    pattern: np.ndarray
+    patterns: np.ndarray
     share: np.ndarray
 
 
@@ -75,12 +78,13 @@ def agreement_of(
         shared += own.real
         power += np.mean(np.abs(estimates) ** 2, axis=0) / area
         chance += own.imag**2  # Noise scatters both parts alike, and the specimen is in only one.
-    pattern = np.mean([split.pattern for split in splits], axis=0) * len(patches)
-    share = np.mean([split.share for split in splits], axis=0)
-    parts = pattern, share, expected * len(patches), whole
-    return Agreement(
-        shared, power, chance, *np.broadcast_arrays(*(p[..., None] for p in parts), shared)[:-1]
-    )
+    # A pattern that is even along an axis shows only where the window spreads frequency zero to.
+    near_axes = window_power(aliases.base * aliases.side)
+    profiles = np.prod(near_axes ** (1 - PATTERNS[:, None, None]), -1)[:, :, None]
+    patterns = np.mean([split.patterns for split in splits], axis=0)[..., None] * profiles
+    by_cell = np.mean([split.share for split in splits], axis=0), whole, expected * len(patches)
+    by_bin = (np.broadcast_to(part[..., None], shared.shape) for part in by_cell)
+    return Agreement(shared, power, chance, patterns * len(patches), *by_bin)
 
 
 def _splits(patch: Patch, model: Model, expected: np.ndarray) -> tuple[list[_Split], np.ndarray]:
@@ -110,17 +114,15 @@ def _splits(patch: Patch, model: Model, expected: np.ndarray) -> tuple[list[_Spl
         pairs = (first[..., None] * second.conj()[..., None, :]).reshape(*harm.shape[:2], -1)
         leaks = pairs @ coherence[:, across[0], across[1]].reshape(len(LAGS), -1).T
         unmix = _unmixing(np.take_along_axis(leaks, aliases.lags, 2))
-        turns, overlap = _pattern_coherence(patch, aliases)
-        pattern = np.sum(
-            (first * turns[..., halves[0]])
-            @ overlap[across]
-            * (second * turns[..., halves[1]]).conj(),
-            axis=-1,
+        weights = np.zeros((2, *harm.shape[:2], len(noises)), np.complex64)
+        weights[0][..., halves[0]], weights[1][..., halves[1]] = first, second
+        leaks = np.stack([_pattern_leak(patch, varies, *weights) for varies in PATTERNS], -1)
+        patterns = np.moveaxis((unmix @ leaks).real, -1, 0)
+        splits.append(
+            _Split(np.moveaxis(weights, 0, 2), unmix, patterns, np.sqrt(share * other_share))
         )
-        weights = np.zeros((*harm.shape[:2], 2, len(noises)), np.complex64)
-        weights[:, :, 0, halves[0]], weights[:, :, 1, halves[1]] = first, second
-        pattern = (unmix @ pattern[..., None])[..., 0].real
-        splits.append(_Split(weights, unmix, pattern, np.sqrt(share * other_share)))
+    if len(noises) > AMPLE_FRAMES:
+        return splits, 2 * splits[0].share / (1 + splits[0].share)
     return splits, best(np.arange(len(noises)))[1]
 
 
@@ -136,17 +138,20 @@ def _alias_coherence(patch: Patch) -> np.ndarray:
     return coherence * np.exp(-2 * (np.pi * SPREAD * patch.side) ** 2 * apart)
 
 
-def _pattern_coherence(patch: Patch, aliases: Aliases) -> tuple[np.ndarray, np.ndarray]:
-    """A sensor pattern's phase in each frame, and how much of it two frames have in common."""
-    spread, linear = SPREAD * patch.side, patch.linear
-    places = np.einsum("kij,kj->ki", linear, patch.on_sensor.mean(0) - patch.on_sensor)
-    apart = places[:, None] - places
-    turned = np.sum((linear[:, None] - linear) ** 2, (2, 3)) / 2
+def _pattern_leak(
+    patch: Patch, varies: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> np.ndarray:
+    """What two sets of weights share of a white pattern, which `varies` along rows and columns."""
+    aliases, spread, places = patch.aliases, SPREAD * patch.side, patch.sensor_shifts
+    apart = (places[:, None] - places) * varies
+    turned = np.sum((patch.linear[:, None] - patch.linear) ** 2, (2, 3)) / 2
     overlap = np.sinc(apart / CELLS).prod(-1) * np.exp(
         -np.sum(apart**2, -1) / (8 * spread**2)
         - 2 * (np.pi * spread * TYPICAL_FREQUENCY) ** 2 * turned
     )
-    return np.exp(-2j * np.pi * aliases.centres @ places.T), overlap
+    base = aliases.centres[:, :1] * varies
+    turns = np.exp(2j * np.pi * (aliases.orders @ patch.on_sensor.T - base @ places.T))
+    return np.sum((first * turns) @ overlap * (second * turns).conj(), axis=-1)
 
 
 def _unmixing(leaks: np.ndarray) -> np.ndarray:

@@ -12,16 +12,20 @@ from ..stack.threads import each
 from .aliases import REACH, Aliases
 from .halves import Agreement, agreement_of
 from .patches import FEWEST_FRAMES, Patch, patches_of, probe_tiles, read_probe
-from .phases import dither
+from .phases import LEAST_DITHER, dither
 
 STAGE = "Comparing two halves of the frames"
-MOST_FRAMES = 96
+MOST_FRAMES, MOST_TURNED_FRAMES = 192, 64
 # Patches times frames, and the same for patches that each need weights of their own.
 MOST_SPECTRA, MOST_WEIGHTS = 1200, 320
-FEWEST_PATCHES = 4
+FEWEST_PATCHES, FEWEST_GROUPS = 16, 4
 # Neighbouring frequencies of a Hann window, and overlapping patches, share their noise.
 REDUNDANCY = 4.5
 PATTERN_DOUBT = 0.25  # No sensor's pattern is quite white, so its share is known only so well.
+SPECTRUM_DOUBT = 3  # The specimen may have this many times the power that is expected.
+FINE_DETAIL = 0.35  # cycles per camera pixel
+FAINTEST = 2e-5  # Past the limit, detail with less of the coarse structure's power is no gain.
+TINY = 1e-300
 CHANGE_BAND = 0.05, 0.2  # cycles per camera pixel, where aliases are faint beside the specimen
 
 
@@ -44,24 +48,32 @@ class Measurement:
     Attributes
     ----------
     agreement : Agreement
-        With a leading axis for the groups of patches. The sensor's pattern is out of `shared`,
-        and `pattern` holds what was taken.
+        With a leading axis for the groups of patches.
+    pattern : array
+        The part of its `shared` that is the sensor's.
     frames : int
         Those that see a typical patch, of the ones that were compared.
     sampled : float
         The share of the usable frames that was compared.
     dither : (2,) array
         See `phases.dither`.
+    slip : float
+        How far the frames seem to be from their places, in camera pixels.
     change : float
         The share of the specimen's coarse structure that changes slowly through the stack.
+    sticks : bool
+        Whether fine detail stays with the sensor rather than with the specimen.
     """
 
     aliases: Aliases
     agreement: Agreement
+    pattern: np.ndarray
     frames: int
     sampled: float
     dither: np.ndarray
+    slip: float
     change: float
+    sticks: bool
 
     def sums(self, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Of (groups, cells, orders, bins) values, for each label from 0 up; -1 is left out."""
@@ -70,18 +82,21 @@ class Measurement:
     def correlations(self, labels: np.ndarray) -> Correlations:
         found, weight = self.agreement, self.agreement.weight
         shared, power, pattern = (
-            self.sums(weight * part, labels) for part in (found.shared, found.power, found.pattern)
+            self.sums(weight * part, labels) for part in (found.shared, found.power, self.pattern)
         )
-        power += 1e-300
+        power += TINY
         chance = REDUNDANCY * self.sums(weight**2 * found.chance, labels)
         error = np.sqrt(chance + (PATTERN_DOUBT * pattern) ** 2) / power
+
+        # All frames have twice a half's signal to noise, or more if a half has too few phases.
+        # At a ratio of 1/3 they correlate 0.5 with the truth.
         half, whole = (
-            self.sums(share * found.expected, labels) / (self.sums(found.expected, labels) + 1e-300)
-            for share in (weight, found.thinning)
+            self.sums(share * found.expected, labels) / (self.sums(found.expected, labels) + TINY)
+            for share in (weight, found.whole)
         )
-        thinning = np.maximum(whole * (1 - half) / (half * (1 - whole) + 1e-300), 2)
+        advantage = np.maximum(whole * (1 - half) / (half * (1 - whole) + TINY), 2) / self.sampled
         return Correlations(
-            (shared / power).clip(-1, 1), error, 1 / (1 + 3 * thinning / self.sampled)
+            ((shared - pattern) / power).clip(-1, 1), error, 1 / (1 + 3 * advantage)
         )
 
 
@@ -99,22 +114,31 @@ def measure(model: Model, region: Region, fill_factor: float, share: float) -> M
 
     def compare(group: list[Patch]) -> tuple[Agreement, np.ndarray]:
         spectra = [patch.spectra() for patch in group]
-        change = np.sum([_change(group[0].aliases, *pair) for pair in spectra], axis=0)
-        return agreement_of(group, spectra, model, optics), change
+        checks = [(*_change(group[0].aliases, *s), *_scatter(group[0], *s)) for s in spectra]
+        return agreement_of(group, spectra, model, optics), np.sum(checks, axis=0)
 
-    agreements, changes = zip(*each(compare, groups, STAGE), strict=True)
+    agreements, checks = zip(*each(compare, groups, STAGE), strict=True)
     agreement = Agreement(
         *(np.array([getattr(one, part.name) for one in agreements]) for part in fields(Agreement))
     )
     aliases, patches = patches[0].aliases, [patch for group in groups for patch in group]
-    changing, steady = np.sum(changes, axis=0)
+    changing, steady, on_sensor, on_specimen = np.sum(checks, axis=0)
+    spread = np.mean([dither(p.on_sensor - p.probe.slips[p.frames]) for p in patches], axis=0)
+    # Only frames on different phases tell the pattern from the specimen.
+    pattern = _pattern_in(agreement, aliases) * (spread.max() >= LEAST_DITHER)
+    # Exact data would show any trace, down to the errors of arithmetic, as a gain.
+    strong = ((aliases.radii > CHANGE_BAND[1] / 2) & (aliases.radii < FINE_DETAIL))[None]
+    floor = FAINTEST * np.mean(agreement.power, (1, 2, 3), where=strong, keepdims=True)
     return Measurement(
         aliases,
-        _without_pattern(agreement, aliases),
+        replace(agreement, power=agreement.power + floor * ~aliases.is_base),
+        pattern,
         int(np.median([len(patch.frames) for patch in patches])),
         share * int(model.used.sum()) / usable,
-        np.mean([dither(patch.on_sensor) for patch in patches], axis=0),
-        float(changing / (steady + abs(changing) + 1e-300)),
+        spread,
+        float(np.median([p.probe.slips[p.frames].std(0).max() for p in patches])),
+        float(changing / (steady + abs(changing) + TINY)),
+        bool(on_sensor < on_specimen),
     )
 
 
@@ -122,7 +146,8 @@ def _thinned(model: Model) -> Model:
     """The model with only the frames that are compared; the others are not even read."""
     used = np.flatnonzero(model.used)
     others = np.random.default_rng(0).permutation(used[used != model.anchor])
-    kept = np.isin(np.arange(len(model.used)), [model.anchor, *others[: MOST_FRAMES - 1]])
+    most = MOST_FRAMES if model.motion == "translation" else MOST_TURNED_FRAMES
+    kept = np.isin(np.arange(len(model.used)), [model.anchor, *others[: most - 1]])
     transforms = np.where(kept[:, None, None], model.transforms, np.nan)
     return replace(model, weights=model.weights * kept, transforms=transforms)
 
@@ -131,43 +156,48 @@ def _grouped(patches: list[Patch]) -> list[list[Patch]]:
     """As many patches as the budget allows. Under translation those with the same frames join."""
     frames = max(len(patch.frames) for patch in patches)
     groups: dict[object, list[Patch]] = {}
-    room = MOST_SPECTRA // frames
+    room = max(FEWEST_PATCHES, MOST_SPECTRA // frames)
     for patch in patches:
         key = patch.frames.tobytes() if patch.probe.sampling.is_shifted else patch
-        if room and (key in groups or len(groups) < max(FEWEST_PATCHES, MOST_WEIGHTS // frames)):
+        if room and (key in groups or len(groups) < max(FEWEST_GROUPS, MOST_WEIGHTS // frames)):
             groups.setdefault(key, []).append(patch)
             room -= 1
     return list(groups.values())
 
 
 def _change(aliases: Aliases, rest: np.ndarray, coarse: np.ndarray) -> tuple[float, float]:
-    """The power that successive frames share beyond the mean of all, and that of the mean."""
-    radii = aliases.radii[:, 0]
-    band = (radii > CHANGE_BAND[0]) & (radii < CHANGE_BAND[1])
-    frames = np.moveaxis(rest[:, 0], 1, 0)[:, band] * radii[band]
-    mean = frames.mean(0)
-    frames = frames - mean
-    scatter = np.sum(np.abs(frames) ** 2) / (len(frames) - 1)
-    noise = np.sum(np.abs(np.diff(frames, axis=0)) ** 2) / (2 * len(frames) - 2)
-    return scatter - noise, np.sum(np.abs(mean + coarse[band] * radii[band]) ** 2)
+    """In `CHANGE_BAND`, the power that changes slowly from frame to frame, and that of the mean."""
+    radii, frames = aliases.radii[:, 0], np.moveaxis(rest[:, 0], 1, 0)
+    band, mean = (radii > CHANGE_BAND[0]) & (radii < CHANGE_BAND[1]), frames.mean(0)
+    slow = frames.var(0, ddof=1) - np.mean(np.abs(np.diff(frames, axis=0)) ** 2, axis=0) / 2
+    # Aliases and the sensor's pattern change with the drift too, but no less in fine detail.
+    slow -= max(slow[radii > FINE_DETAIL].mean(), 0)
+    slopes = radii[band] ** 2
+    return slow[band] @ slopes, np.abs(mean + coarse)[band] ** 2 @ slopes
 
 
-def _without_pattern(found: Agreement, aliases: Aliases) -> Agreement:
-    """Fit the sensor's pattern where the specimen has least to show, and take it out everywhere.
+def _scatter(patch: Patch, rest: np.ndarray, coarse: np.ndarray) -> tuple[float, float]:
+    """How much fine detail differs between frames: as they lie on the sensor, and registered."""
+    aliases = patch.aliases
+    band = np.abs(aliases.radii[:, 0] - FINE_DETAIL) < 0.1
+    frames = np.moveaxis(rest[:, 0], 1, 0)[:, band] + coarse[band]
+    unmoved = frames * np.exp(2j * np.pi * patch.sensor_shifts @ aliases.base[band].T)
+    return unmoved.var(0).sum(), frames.var(0).sum()
 
-    Patterns of rows and of columns lie along the axes, so those frequencies have their own fit.
-    """
-    on_axes = np.abs(aliases.base) < 2 / aliases.side
-    kinds = np.broadcast_to((on_axes @ (1, 2))[:, None], aliases.radii.shape)
-    chance = found.chance.mean(-1, keepdims=True)
-    trust = found.pattern / (chance + (10 * found.expected) ** 2 + 1e-300)
-    trust = trust * (np.arange(aliases.orders.shape[1]) > 0)[:, None]
-    seen, response = (
-        np.bincount(kinds.ravel(), np.sum(trust * part, axis=0).ravel(), 4)
-        for part in (found.shared, found.pattern)
-    )
-    pattern = found.pattern * np.maximum(seen / (response + 1e-300), 0)[kinds]
-    return replace(found, shared=found.shared - pattern, pattern=pattern)
+
+def _pattern_in(found: Agreement, aliases: Aliases) -> np.ndarray:
+    """The sensor's part of `shared`, fitted where the specimen has least to show."""
+    doubt = found.chance.mean(-1, keepdims=True) + (SPECTRUM_DOUBT * found.expected) ** 2
+    off_axes = (np.abs(aliases.base) > 2 / aliases.side).all(-1)[:, None]
+    pattern = np.zeros_like(found.shared)
+    # The pixels' pattern first, away from the axes where those of columns and rows lie.
+    for kind, where in zip(np.moveaxis(found.patterns, 1, 0), (off_axes, True, True), strict=True):
+        trust = kind / (doubt + TINY) * (where & ~aliases.is_base)
+        seen = np.sum(trust * (found.shared - pattern))
+        chance = REDUNDANCY * np.sum(trust**2 * found.chance)
+        if seen > np.sqrt(chance):
+            pattern += kind * (seen - chance / seen) / np.sum(trust * kind)
+    return pattern
 
 
 def ring_labels(aliases: Aliases) -> tuple[np.ndarray, np.ndarray]:
@@ -176,7 +206,7 @@ def ring_labels(aliases: Aliases) -> tuple[np.ndarray, np.ndarray]:
     Past the camera's limit a ring keeps only what single frames cannot record, not their corners.
     """
     rings = (aliases.radii * aliases.side).astype(int)
-    is_corner = (rings >= aliases.side // 2) & (np.arange(rings.shape[1]) == 0)[:, None]
+    is_corner = (rings >= aliases.side // 2) & aliases.is_base
     count = int(REACH * aliases.side)
     return np.where(is_corner | (rings >= count), -1, rings), (
         np.arange(count) + 0.5

@@ -4,6 +4,9 @@ import numpy as np
 
 _LOW_ORDERS = np.array([[1, 0], [0, 1], [1, 1], [1, -1], [2, 0], [0, 2]])
 _IMPORTANCE = np.array([1, 1, 0.5, 0.5, 0.2, 0.2])
+# With less `dither` than this, phases scatter by under 0.065 pixels. Errors of the shifts, or of
+# the camera's linearity, would then pass for detail.
+LEAST_DITHER = 0.15
 CANDIDATES = 200
 SPLIT_FRAMES = 48  # Few frames are split in several ways, up to this many frames in all.
 

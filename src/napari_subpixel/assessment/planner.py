@@ -62,8 +62,8 @@ class Plan:
             )
         lines.append(
             f"Take {self.frames} frames and reconstruct at scale {self.scale}. The stage should be "
-            f"good to {self.pixel_size / (4 * self.scale):.2g} µm; its errors are measured from the "
-            "frames. If they are noisy, repeat the list."
+            f"good to {self.pixel_size / (4 * self.scale):.2g} µm; its errors are measured from "
+            "the frames. If they are noisy, repeat the list."
         )
         if self.cutoff * USABLE > self.scale * NYQUIST:
             lines.append(

@@ -52,7 +52,8 @@ class Resolution:
     def of(
         cls, found: Findings, scale: int, pixel_size: float | None, cutoff: float | None, plane: str
     ) -> "Resolution":
-        size, curve, limit = pixel_size or 1.0, found.curve, found.limit
+        size, curve = pixel_size or 1.0, found.curve
+        limit = None if found.is_misplaced else found.limit
         return cls(
             found.frequencies,
             curve.value if curve else np.zeros(0),
@@ -61,14 +62,14 @@ class Resolution:
             "µm" if pixel_size else "camera pixels",
             size,
             cutoff,
-            limit is not None and limit > scale * NYQUIST,
+            bool(limit and limit > scale * NYQUIST),
             plane,
         )
 
     def __str__(self) -> str:
         if self.value is None:
-            cause = "its halves do not agree" if len(self.frequencies) else "too few frames overlap"
-            return f"The resolution could not be measured: {cause}."
+            cause = "halves do not agree" if len(self.frequencies) else "frames are too few"
+            return f"The resolution could not be measured: the {cause}."
         limits = [f"the camera's limit is {self.pixel_size / self.nyquist:.3g}"]
         if self.cutoff:
             limits.append(f"the objective's {self.pixel_size / self.cutoff:.3g}")

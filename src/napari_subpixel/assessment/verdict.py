@@ -4,14 +4,13 @@ import math
 from dataclasses import dataclass, replace
 
 from .aliases import NYQUIST
-from .findings import GAIN_BANDS, LEAST_DITHER, Findings
+from .findings import GAIN_BANDS, Findings
 from .patches import FEWEST_FRAMES, SIDES
+from .phases import LEAST_DITHER
 
 ENOUGH_FRAMES = 8  # With fewer, each half may miss a gain that all frames together have.
-NEAR_LIMIT = 0.45  # cycles per camera pixel; detail that ends before this has nothing beyond
 GOOD_DITHER = 0.6
-# Shares of the coarse structure. Aliasing under a slow drift passes for a change of up to the first.
-NOTABLE_CHANGE, GREAT_CHANGE = 0.03, 0.06
+NOTABLE_CHANGE, GREAT_CHANGE = 0.015, 0.04  # shares of the coarse structure's power
 OUT_OF_FOCUS = 0.4  # share of the frames
 SCALE_SLACK = 0.1  # A grid this little too coarse, in fine pixels per camera pixel, loses nothing.
 
@@ -21,6 +20,7 @@ _HEADLINES = {
     None: "Whether this stack gains resolution cannot be told.",
 }
 _DITHER = "Move the stage by fractions of a pixel between frames; the planner lists offsets."
+_CORRECT = "Give a dark and a flat frame, or the known shifts."
 _MORE_FRAMES = f"Take {ENOUGH_FRAMES} frames or more, on different sub-pixel positions."
 
 
@@ -70,17 +70,16 @@ def judge(found: Findings, scale: int, cutoff: float | None) -> Verdict:
 
 def _mismatch(found: Findings) -> Verdict | None:
     """The verdict on frames that are not pictures of one still specimen."""
-    if (found.usable == 1 and found.unplaced) or (found.compared and found.limit is None):
+    matches_nothing = found.usable < FEWEST_FRAMES and found.unplaced >= found.usable
+    if matches_nothing or (found.compared and found.limit is None):
         return Verdict(
             False,
             "The frames show nothing in common that stands out from their noise.",
             advice="Check that they are pictures of one field, and collect more light in each.",
         )
-    left_focus = (
-        found.is_one_run
-        and found.unlike
-        and (found.unlike + found.unplaced >= OUT_OF_FOCUS * found.frames)
-    )
+    many_differ = found.unlike and found.unlike + found.unplaced >= OUT_OF_FOCUS * found.frames
+    # Sharp frames scattered among blurred ones are good frames; a run of them is one focal plane.
+    left_focus = many_differ and (found.is_one_run or found.usable < FEWEST_FRAMES)
     if left_focus or found.change > GREAT_CHANGE:
         return Verdict(
             False,
@@ -120,23 +119,25 @@ def _gain(found: Findings, scale: int, cutoff: float | None) -> Verdict:
 
 
 def _no_gain(found: Findings, cutoff: float | None) -> Verdict:
-    ends_early = found.limit is not None and found.limit < NEAR_LIMIT
+    ends_early = found.ends_early
     enlarge = (
-        "Finer detail needs a higher numerical aperture. With larger pixels at the specimen "
-        "(less magnification), shifted frames would give this detail over a wider field."
+        "use a higher numerical aperture for finer detail, or less magnification and shifted "
+        "frames for this detail over a wider field."
     )
     if cutoff is not None and cutoff <= GAIN_BANDS[0]:
         reason = (
             f"The stated optics pass no period finer than {1 / cutoff:.1f} pixels, so the camera "
             "samples them well already."
         )
-        return Verdict(False, reason, advice=enlarge)
-    if found.usable > 1 and found.dither.max() < LEAST_DITHER and not ends_early:
+        return Verdict(False, reason, advice=enlarge.capitalize())
+    is_still = found.usable > 1 and found.dither.max() < LEAST_DITHER
+    if is_still and not ends_early:
         reason = (
             "The frames do not move, or only by whole pixels, so they all sample the same points "
             "of the specimen."
         )
-        return Verdict(False, reason, advice=_DITHER)
+        hidden = f" If it did move, a pattern of the sensor may hide that. {_CORRECT}"
+        return Verdict(False, reason, advice=_DITHER + hidden * found.is_misplaced)
     if found.usable < FEWEST_FRAMES:
         reason = (
             f"Only {found.usable} of the frames can be used, and checking one half against the "
@@ -149,6 +150,12 @@ def _no_gain(found: Findings, cutoff: float | None) -> Verdict:
             "without being saturated, masked or in motion."
         )
         return Verdict(None, reason, advice="Use a larger field that stays in view, unsaturated.")
+    if found.is_misplaced:
+        reason = (
+            "The finest detail does not move as the frames were found to: it is a pattern of the "
+            "sensor, or the frames are placed too roughly."
+        )
+        return Verdict(None, reason, advice=_CORRECT)
     if not ends_early and (found.compared < ENOUGH_FRAMES or found.may_gain):
         reason = (
             f"Detail reaches the camera's limit, but {found.compared} frames of this field are too "
@@ -174,8 +181,8 @@ def _no_gain(found: Findings, cutoff: float | None) -> Verdict:
         advice = light
     else:
         reason += "Either the camera samples the optics well, or noise hides what is finer."
-        advice = f"If the frames are noisy, collect more light. Otherwise: {enlarge[0].lower()}{enlarge[1:]}"
-    if found.dither.max() < LEAST_DITHER:
+        advice = f"If the frames are noisy, collect more light. If not, {enlarge}"
+    if is_still:
         reason += " Nor do the frames move by fractions of a pixel."
     return Verdict(False, reason, advice=advice)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..assessment.patches import surroundings
 from ..assessment.verdict import Verdict, combined
 from ..camera.tile import Region
-from ..estimation.probes import LEAST_SIDE
 from ..registration.given import given_transforms
 from ..registration.motion import translations
 from ..stack.errors import InputError
@@ -101,13 +101,13 @@ def _middle_planes(job: Job) -> list[Index]:
 
 def _square(plane: Plane, k: int, region: Region) -> Region:
     """The square of frame `k`, among a few spread over the region, that shows most detail."""
-    spans = []
-    for start, stop, size in zip(region[::2], region[1::2], plane.shape, strict=True):
-        side = min(np.clip(stop - start, LEAST_SIDE, SIDE), size)
+    spans, region = [], surroundings(region, plane.shape)
+    for start, stop in zip(region[::2], region[1::2], strict=True):
+        side = min(stop - start, SIDE)
         count = min(-(-(stop - start) // side), 4)
         middles = start + (np.arange(count) + 0.5) * (stop - start) / count
-        firsts = np.rint(middles - side / 2).astype(int).clip(0, size - side)
-        spans.append([(int(first), int(first + side)) for first in firsts])
+        firsts = np.rint(middles - side / 2).astype(int).clip(start, stop - side).tolist()
+        spans.append([(first, first + side) for first in firsts])
     top, left = spans[0][0][0], spans[1][0][0]
     frame = plane.read(slice(k, k + 1), slice(top, spans[0][-1][1]), slice(left, spans[1][-1][1]))[
         0

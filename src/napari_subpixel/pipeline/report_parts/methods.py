@@ -62,7 +62,7 @@ def methods_of(result: "Result") -> tuple[str, list[str]]:
     how = "from all frames at once"
     if options.method == "multilevel":
         fill = "with" if options.fill_null else "without"
-        how = f"level by level from uniformly resampled frames, {fill} null-frame filling{cite(WU_HUNG)},"
+        how = f"level by level from resampled frames, {fill} null-frame filling{cite(WU_HUNG)},"
     prior, source = _PRIORS[options.prior]
     strength = f"{options.strength:g} times that" if options.strength not in (None, 1) else ""
     threshold = f", and its threshold was {result.threshold:.3g}" if result.threshold else ""
@@ -95,13 +95,11 @@ def methods_of(result: "Result") -> tuple[str, list[str]]:
             "correlate 0.5 with the truth (1/7 for halves of equal worth)."
         )
     outcome = {
-        True: "Detail",
-        False: "No detail",
-        None: "The frames were too few to tell whether detail",
+        True: "The frames held detail beyond the camera's Nyquist limit.",
+        False: "No detail beyond the camera's Nyquist limit was found.",
+        None: "Whether there is detail beyond the camera's Nyquist limit could not be told.",
     }
-    sentences.append(
-        f"{outcome[result.verdict.gains_resolution]} beyond the camera's Nyquist limit was recovered."
-    )
+    sentences.append(outcome[result.verdict.gains_resolution])
     return " ".join(" ".join(sentences).split()), references
 
 

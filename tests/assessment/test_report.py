@@ -1,0 +1,97 @@
+"""The HTML report."""
+
+import base64
+import io
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+from simulation import fibres, simulate
+
+import napari_subpixel as sp
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text, self.pictures = [], "", {}
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        if tag == "img":
+            found = dict(attributes)
+            content = base64.b64decode(found["src"].removeprefix("data:image/png;base64,"))
+            self.pictures[found["alt"]] = np.asarray(Image.open(io.BytesIO(content)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def frames():
+    return simulate(fibres, (48, 56), 10, psf=0.2).frames(1)
+
+
+def test_it_holds_the_run(frames, tmp_path):
+    result = sp.reconstruct(frames, prior="huber", exclude=[3], psf=sp.Airy(0.75, 0.52, 0.4))
+    result.report(tmp_path / "report.html")
+    page = Page(tmp_path / "report.html")
+    for words in (result.verdict.reason, str(result.resolution), *result.notes):
+        assert words in page.text
+    for words in (
+        "9 of 10 frames",
+        "Huber-Markov prior [1]",
+        "Kondi",
+        "NA 0.75",
+        "excluded by you",
+    ):
+        assert words in page.text
+    assert "Hung" not in page.text
+    assert f"{result.shifts[9, 1]:.3f}" in page.text
+    assert len(page.pictures) == 9
+    shown = page.pictures["Result"][..., 0]
+    assert np.corrcoef(shown.ravel(), result.image.ravel())[0, 1] > 0.99
+
+
+def test_names_stay_text(frames, tmp_path):
+    name = '<script>alert(1)</script> {{ 7 * 7 }} $\\x$ "'
+    source = tmp_path / "private" / "a&b.tif"
+    stack = sp.Stack(np.stack([frames] * 2, 1), "TCYX", {}, (name, "b"), source)
+    sp.reconstruct(stack, prior="gaussian").report(tmp_path / "report.html")
+    page = Page(tmp_path / "report.html")
+    assert name in page.text
+    assert "a&b.tif" in page.text
+    assert "script" not in page.tags
+    assert "private" not in page.text
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((192, 112), {"scale": (2, 4), "method": "multilevel", "region": (0, 48, 0, 28)}),
+        ((96, 112), {"window": 5, "lazy": True, "dark": 0}),
+        ((96, 112), {"exclude": range(2, 10)}),
+    ],
+)
+def test_other_runs(frames, tmp_path, shape, options):
+    sp.reconstruct(frames.transpose(2, 0, 1), axes="XTY", **options).report(tmp_path / "r.html")
+    assert Page(tmp_path / "r.html").pictures["Result"].shape[:2] == shape
+
+
+def test_nothing_is_lost(frames, tmp_path, monkeypatch):
+    source, path = tmp_path / "frames.tif", tmp_path / "report.html"
+    tifffile.imwrite(source, frames, metadata={"axes": "TYX"})
+    result = sp.reconstruct(sp.read(source), prior="gaussian")
+    path.write_text("mine")
+    with pytest.raises(sp.InputError, match="exists already"):
+        result.report(path)
+    with pytest.raises(sp.InputError, match="overwrite the input"):
+        result.report(source, overwrite=True)
+    monkeypatch.setattr("napari_subpixel.pipeline.report.plots_of", lambda result: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        result.report(path, overwrite=True)
+    assert path.read_text() == "mine"
+    assert sorted(tmp_path.iterdir()) == [source, path]
