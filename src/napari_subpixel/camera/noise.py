@@ -13,7 +13,7 @@ OUTLYING = 5.0  # standard deviations; Gaussian noise exceeds it once in two mil
 
 @dataclass(frozen=True)
 class Noise:
-    """`variance = read + shot * (brightness - floor) + misfit * |gradient|²`.
+    """`variance = read + shot * (brightness - floor) + misfit * steepness`.
 
     `misfit`, in camera pixels squared, is what the model cannot explain at edges: vibration,
     distortion, a specimen that changes. Unlike noise it does not average out over the frames.
@@ -53,7 +53,7 @@ class Noise:
 
     @classmethod
     def fit(cls, residuals: np.ndarray, brightness: np.ndarray, steepness: np.ndarray) -> "Noise":
-        """Regress squared residuals on brightness and squared gradient, ignoring outliers."""
+        """Regress squared residuals on brightness and steepness, ignoring outliers."""
         if not residuals.size:
             return cls.uniform(0)
         squares = residuals**2

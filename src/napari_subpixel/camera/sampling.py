@@ -211,8 +211,8 @@ class Sampling:
             patch, to_patch, output_shape=self.tile.shape, order=0, mode="grid-constant", cval=empty
         )
 
-    def onto_block(self, image: np.ndarray) -> np.ndarray:
+    def onto_block(self, image: np.ndarray, frames: slice | np.ndarray = ALL) -> np.ndarray:
         """An image on the tile's camera grid as seen by every patch, to the nearest pixel."""
         if self.is_shifted:
-            return np.broadcast_to(image, self.shape)
-        return image.ravel()[self._cells]
+            return np.broadcast_to(image, (len(self.maps[frames]), *self.shape[1:]))
+        return image.ravel()[self._cells[frames]]

@@ -12,6 +12,7 @@ from ..camera.optics import Optics
 from ..solver.spectrum import RADII, Rings
 
 SHARES = np.linspace(1, 0, 21)
+NEAR_NULL = 0.75  # cycles per camera pixel; a whole pixel records nothing at 1
 PLAIN_RISE = 2.0
 # Powers of the frequency: any specimen falls this fast, as even beads have a size; most do that.
 LEAST_SLOPE, USUAL_SLOPE = 0.3, 1.5
@@ -24,7 +25,8 @@ def allowed_optics(rings: Rings, stated: Optics) -> Optics:
     # The rings near a pixel's own null are faint, so both of their measures must agree.
     if (
         min(
-            _rise(rings, pixel_only, power=power, clear=2) for power in (rings.power, rings.typical)
+            _rise(rings, pixel_only, power=power, clear=2, beyond=NEAR_NULL)
+            for power in (rings.power, rings.typical)
         )
         > 1.5
     ):
@@ -44,9 +46,17 @@ def _widest(rings: Rings, candidates: list[Optics]) -> Optics:
 
 
 def _rise(
-    rings: Rings, optics: Optics, power: np.ndarray, slope: float = 0, clear: float = 4
+    rings: Rings,
+    optics: Optics,
+    power: np.ndarray,
+    slope: float = 0,
+    clear: float = 4,
+    beyond: float = 0,
 ) -> float:
-    """How far the spectrum climbs back above a lower ring, among those `clear` times the noise."""
+    """How far the spectrum climbs back above a lower ring, among those `clear` times the noise.
+
+    Only a climb `beyond` a frequency counts.
+    """
     counted = (power > clear * rings.noise) & (rings.terms > 100) & (RADII > 0.06)
     # Gratings and stars have little power below their own frequency; that is no dip.
     counted[: np.argmax(counted * power * np.sqrt(RADII))] = False
@@ -55,4 +65,4 @@ def _rise(
     undone = ((power - rings.noise) * RADII**slope / (rings.transfer(optics) ** 2 + 1e-30))[counted]
     # A dip must be two rings wide, or a gap between a pattern's harmonics would count.
     lowest = np.minimum.accumulate(np.maximum(undone[1:], undone[:-1]))
-    return float(np.max(undone[2:] / lowest[:-1]))
+    return float(np.max(undone[2:] / lowest[:-1], initial=1, where=RADII[counted][2:] > beyond))

@@ -135,7 +135,7 @@ class Calibration:
                 )
                 self.model = replace(model, plane=plane)
                 self._add_probes_if_unsure()
-            if patterns_left is None and sensor.shows_pattern(pairs, before):
+            if patterns_left is None and sensor.shows_pattern(pairs, before, done < 2):
                 # That round was drawn to the pattern, so only what it learnt of the light is kept.
                 patterns_left = PATTERN_ROUNDS
                 undone = ("transforms", "motion", "reasons", "anchor")
@@ -207,7 +207,7 @@ class Calibration:
         count = max(presence.sum(), 1)
         leverage = min((recovery.freedom + recovery.half_free * (1 - 1 / self.boost)) / count, 0.95)
         self.edge_leverage = min(recovery.edge_freedom / count, 0.5)
-        residuals, light, steepness = np.hstack([reading.samples for reading in readings])
+        residuals, light, steepness, slopes = np.hstack([reading.samples for reading in readings])
         noise = self.found.noise
         if used.sum() > 1:
             noise = Noise.fit(residuals / np.float32(np.sqrt(1 - leverage)), light, steepness)
@@ -218,10 +218,10 @@ class Calibration:
         evidence = Evidence(
             rings.fit(), noise, model.weights.sum(), mean_steepness, max(recovery.freedom, 1e-4)
         )
-        self.boost = _sparseness(steepness, noise.variance(light) / noise.typical)
+        self.boost = _sparseness(slopes, noise.variance(light) / noise.typical)
         self.model = replace(model, evidence=evidence, rings=rings)
         # In a sparse field the median slope is that of the noise.
-        self.is_faint = self.boost > SPARSE and np.median(steepness) > 0.03 * mean_steepness
+        self.is_faint = self.boost > SPARSE and np.median(slopes) > 0.03 * slopes.mean()
         return leverage
 
     def _update_frames(
@@ -242,7 +242,14 @@ class Calibration:
 
         full = step_with(list(GROUPS)[: 3 if drifts else 2])
         weights, reasons = frames.judge(
-            equations, full, model.light, model.noise, model.weights, leverage, settled=done >= 2
+            equations,
+            full,
+            model.light,
+            model.noise,
+            model.weights,
+            leverage,
+            self.boost,
+            settled=done >= 2,
         )
         reasons = [given or found for given, found in zip(task.reasons, reasons, strict=True)]
         weights = weights * [not reason for reason in reasons]

@@ -5,15 +5,21 @@ from scipy import ndimage
 
 from ..camera.noise import OUTLYING
 from ..camera.sampling import Sampling
+from ..solver.contrast import nearby
 from ..solver.solve import Estimate
 from .model import Model
 
 JURY = 15  # frames that vote on the median
 MOVING_SHARE = 0.45  # Where this many of the frames dissent, it is the specimen that changes.
-# Edges may be off by this much, in camera pixels squared. Past it the specimen is moving.
-MOST_MISFIT = 0.2**2
+# How far edges may be off, in camera pixels squared. No estimate is exact, but past the upper
+# bound the specimen is moving.
+LEAST_MISFIT, MOST_MISFIT = 0.04**2, 0.2**2
 POOL = 5  # side of the square over which faint dissent is averaged
 PATCH_CORE, PATCH_RIM = 7.0, 2.5  # in standard deviations of that average
+
+
+def allowed_misfit(model: Model) -> float:
+    return min(max(model.noise.misfit, LEAST_MISFIT), MOST_MISFIT)
 
 
 def gross_outliers(block: np.ndarray, sampling: Sampling, model: Model) -> np.ndarray:
@@ -33,16 +39,14 @@ def gross_outliers(block: np.ndarray, sampling: Sampling, model: Model) -> np.nd
 
 
 def dissenting_patches(
-    block: np.ndarray, sampling: Sampling, estimate: Estimate, model: Model, contrast: np.ndarray
+    block: np.ndarray, sampling: Sampling, estimate: Estimate, model: Model
 ) -> np.ndarray:
     """Debris and shadows, out to where they fade below the noise of single pixels."""
     patches, jury = np.zeros(block.shape, bool), _jury(sampling, model)
     if len(jury) < 3:
         return patches
     predict = sampling.sampler(estimate.spline)
-    # No estimate fits exactly where the contrast is high; a slope of 1 gives a contrast of 2.4.
-    misfit = np.clip(model.noise.misfit, MOST_MISFIT / 10, MOST_MISFIT)
-    edges = sampling.onto_block(contrast**2 * np.float32(misfit / 2.4**2))
+    edges = sampling.onto_block(estimate.steepness * np.float32(allowed_misfit(model)))
     votes = block[jury] - predict(jury)
     votes = np.array([sampling.onto_tile(vote, k) for vote, k in zip(votes, jury, strict=True)])
     shared = sampling.onto_block(ndimage.uniform_filter(np.nan_to_num(_median(votes), posinf=0), 3))
@@ -68,17 +72,6 @@ def dissenting_patches(
 def _jury(sampling: Sampling, model: Model) -> np.ndarray:
     seen = np.flatnonzero(model.used & sampling.windows.any((1, 2)))
     return seen[np.unique(np.linspace(0, len(seen), JURY, endpoint=False).astype(int))[: len(seen)]]
-
-
-def nearby(images: np.ndarray, extreme: np.ufunc) -> np.ndarray:
-    """The extreme of each 3 x 3 neighbourhood."""
-    for axis in (-1, -2):
-        source = np.moveaxis(images, axis, 0)
-        wider = source.copy("K")
-        extreme(wider[1:], source[:-1], out=wider[1:])
-        extreme(wider[:-1], source[1:], out=wider[:-1])
-        images = np.moveaxis(wider, 0, axis)
-    return images
 
 
 def _median(images: np.ndarray) -> np.ndarray:

@@ -33,11 +33,13 @@ def judge(
     noise: Noise,
     weights: np.ndarray,
     leverage: float,
+    sparseness: float,
     settled: bool,
 ) -> tuple[np.ndarray, list[str]]:
     """Fitness from 0 to 1, and reasons. Until the motion has `settled`, misfit is not held against a frame.
 
-    `leverage` is the share of a frame's own noise that the estimate follows.
+    `leverage` is the share of a frame's own noise that the estimate follows. One pixel in
+    `sparseness` holds detail.
     """
     seen = equations.pixels > 50
     jury = seen & (weights > 0)
@@ -74,6 +76,6 @@ def judge(
     fitness = np.minimum(TOLERATED_MISFIT / np.maximum(excess, 1), 1) ** 2
     # Blur is the same in every frame that has it, so unlike noise it does not average out.
     fitness /= 1 + BLUR_COST * np.where(
-        seen & (blur > 0), np.maximum(blur_shows - 16, 0) / pixels, 0
+        seen & (blur > 0), np.maximum(blur_shows - 16, 0) * sparseness / pixels, 0
     )
     return fitness * (reasons == ""), list(reasons)

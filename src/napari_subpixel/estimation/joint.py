@@ -34,6 +34,8 @@ def estimate_jointly(calibration: Calibration, solver: Solver | None, scale: Sca
     basis = np.c_[fit.terms(fit.BLUR), motion.MODELS[model.motion]]
     terms = fit.SHIFT.stop if model.motion == "translation" else fit.LINEAR.stop
 
+    precisions = model.light.precision(model.noise)
+
     def begin(probe: tuple[Tile, Estimate | None]) -> Cleaned:
         harmless = PROBE_DAMAGE if calibration.has_outliers else np.inf
         cleaned = clean(model, probe[0], solver, probe[1], harmless)
@@ -42,7 +44,14 @@ def estimate_jointly(calibration: Calibration, solver: Solver | None, scale: Sca
     def equations_of(probe: Cleaned) -> fit.Equations:
         samplers = probe.sampling.samplers(probe.estimate.spline)
         return fit.normal_equations(
-            probe.block, probe.sampling, samplers, model.noise, model.field, terms
+            probe.block,
+            probe.sampling,
+            samplers,
+            model.noise,
+            model.field,
+            terms,
+            precisions,
+            probe.estimate.steepness,
         )
 
     def solve_again(probe: Cleaned) -> Cleaned:

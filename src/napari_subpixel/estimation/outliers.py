@@ -5,7 +5,6 @@ compared with their median, and then with estimates from which the outliers are 
 """
 
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from ..solver.fusion import fuse
 from ..solver.priors import Lenient
 from ..solver.solve import Estimate, Solver
 from ..stack.threads import kernel
-from .consensus import MOST_MISFIT, dissenting_patches, gross_outliers, moving_places, nearby
+from .consensus import allowed_misfit, dissenting_patches, gross_outliers, moving_places
 from .model import Model
 
 # No estimate follows a bright point exactly. A residual must pass this share of the local
@@ -60,7 +59,7 @@ def clean(
     estimate = solver.first(fuse(block, sampling, model.weights), *warm)
     if model.used.sum() < 3 or harmless == np.inf:
         return Cleaned(sampling, block, estimate)
-    damage = _contradicted(block, sampling, estimate, model, _contrast(estimate))[1]
+    damage = _contradicted(block, sampling, estimate, model)[1]
     if damage < 2 * OUTLYING**2 + harmless * block.size:
         return Cleaned(sampling, block, estimate)
 
@@ -83,11 +82,10 @@ def clean(
             else estimate.fused
         )
         trial = lenient.first(fused, *((trial.spectrum, trial.blur) if trial else ()))
-        contrast = _contrast(trial)
-        plain = _contradicted(block, sampling, trial, model, contrast)[0]
+        plain = _contradicted(block, sampling, trial, model)[0]
         if patches is None and _has_patch(plain):
             # A patch has pulled this estimate off, so the frames that it blames may be right.
-            patches = dissenting_patches(block, sampling, trial, model, contrast)
+            patches = dissenting_patches(block, sampling, trial, model)
             outliers = before | patches
             continue
         outliers = plain if patches is None else plain | patches
@@ -104,17 +102,6 @@ def clean(
     return Cleaned(sampling, block, solver.first(fused, None, estimate.blur), outliers, moving)
 
 
-def _contrast(estimate: Estimate) -> np.ndarray:
-    """The range of the estimate within a pixel of each of the tile's camera pixels."""
-    spline, (down, across) = estimate.spline, estimate.fused.tile.scale
-    ends = []
-    for extreme in (np.maximum, np.minimum):
-        rows = reduce(extreme, (spline[phase::down] for phase in range(down)))
-        cells = reduce(extreme, (rows[:, phase::across] for phase in range(across)))
-        ends.append(nearby(cells, extreme))
-    return ends[0] - ends[1]
-
-
 def _has_patch(marked: np.ndarray) -> bool:
     pairs = marked[:, 1:] & marked[:, :-1]
     return bool(np.any(pairs[..., 1:] & pairs[..., :-1]))
@@ -127,15 +114,14 @@ def without(block: np.ndarray, outliers: np.ndarray) -> np.ndarray:
 
 
 def _contradicted(
-    block: np.ndarray, sampling: Sampling, estimate: Estimate, model: Model, contrast: np.ndarray
+    block: np.ndarray, sampling: Sampling, estimate: Estimate, model: Model
 ) -> tuple[np.ndarray, float]:
     """The pixels that are far from their prediction, and their summed squares in variances."""
     predict, damage = sampling.sampler(estimate.spline), 0.0
     outliers, weights = np.zeros(block.shape, bool), model.weights.astype(np.float32)
     terms = model.noise.terms()
-    # A slope of 1 spans about 2.4 across the neighbourhood.
-    misfit = OUTLYING**2 * min(model.noise.misfit, MOST_MISFIT) / 2.4**2
-    room = contrast**2 * np.float32(SHARPNESS_ALLOWANCE**2 + misfit)
+    room = (np.float32(SHARPNESS_ALLOWANCE) * estimate.contrast) ** 2
+    room += estimate.steepness * np.float32(OUTLYING**2 * allowed_misfit(model))
     for batch in sampling.batches():
         cameras = sampling.cameras[batch]
         damage += _flag(

@@ -85,9 +85,9 @@ class Reading:
 
     Attributes
     ----------
-    samples : (3, N) array
+    samples : (4, N) array
         For some of its pixels: the residual, scaled to a frame of weight 1; the predicted
-        brightness; and the squared gradient.
+        brightness; the steepness; and the squared gradient.
     pairs : (3,) array
         See `shared_by_pairs`.
     """
@@ -112,14 +112,14 @@ def read_probe(model: Model, cleaned: Cleaned, scene: Estimate, terms: int, prob
     fitted_to = samplers if scene is estimate else sampling.samplers(scene.spline)
     precisions = model.light.precision(model.noise)
     equations = normal_equations(
-        block, sampling, fitted_to, model.noise, model.field, terms, precisions
+        block, sampling, fitted_to, model.noise, model.field, terms, precisions, scene.steepness
     )
 
     seen = np.flatnonzero(model.used & (equations.pixels > 0))
     picks = np.array(
         [seen[run][0] for run in spans(len(seen), -(-len(seen) // 10)) if len(seen)], int
     )
-    samples, pairs = np.zeros((3, 0), np.float32), np.zeros(3)
+    samples, pairs = np.zeros((4, 0), np.float32), np.zeros(3)
     if len(picks):
         predicted, down, across = (sample(picks) for sample in samplers)
         residuals = block[picks] - predicted
@@ -133,7 +133,8 @@ def read_probe(model: Model, cleaned: Cleaned, scene: Estimate, terms: int, prob
         residual, light, down, across = (
             a.ravel()[known] for a in (residuals, predicted, down, across)
         )
-        samples = np.array([residual, light, down**2 + across**2])
+        steepness = sampling.onto_block(estimate.steepness, picks).flat[known]
+        samples = np.array([residual, light, steepness, down**2 + across**2])
 
     coverage = estimate.fused.coverage[:: sampling.tile.scale[0], 1 :: sampling.tile.scale[1]]
     seen_share = float(np.mean(coverage > 1e-3 * coverage.max()))

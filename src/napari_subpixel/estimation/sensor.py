@@ -18,12 +18,14 @@ from .model import Model
 from .outliers import clean
 
 TELLING_MOTION = 0.9  # camera pixels; no bead stays on one pixel through this much
-FAINTEST_PATTERN = 0.04  # share of the residual variance
+# Shares of the residual variance. While the model is rough, its own errors reach further.
+FAINTEST_PATTERN, PLAIN_PATTERN = 0.04, 0.25
 
 
 def travel(model: Model) -> np.ndarray:
-    """How far the specimen moved over the sensor, along rows and along columns."""
-    return np.ptp(shifts_at(model.transforms[model.used], model.centre), axis=0)
+    """How far the specimen surely moved over the sensor, along rows and along columns."""
+    extent = np.ptp(shifts_at(model.transforms[model.used], model.centre), axis=0)
+    return np.maximum(extent - 5 * np.nan_to_num(np.median(model.uncertainty[model.used])), 0)
 
 
 def faulty_pixels(
@@ -34,6 +36,7 @@ def faulty_pixels(
     # With less motion a bead may stay on its pixel, but the optics and that motion still spread
     # some of its light to the neighbours. Optics are trusted only so far, as they may be misstated.
     wander = shifts_at(model.transforms[model.used], model.centre).var(0)
+    wander = np.minimum(wander, moved**2 / 4)
     sigmas = np.sqrt(min(optics.width, 0.3) ** 2 + wander + 1e-6)
     least_halo = 2 * math.erfc(0.5 / (math.sqrt(2) * sigmas.min()))
     too_sharp = (found.halos < 0.8 * least_halo) & (least_halo > 0.1)
@@ -63,17 +66,20 @@ def shared_by_pairs(residuals: np.ndarray, origins: np.ndarray, noise: Noise) ->
         second = residuals[
             b, max(down, 0) : rows + min(down, 0), max(across, 0) : cols + min(across, 0)
         ]
-        both = (np.abs(first) < limit) & (np.abs(second) < limit)
-        first, second = first[both], second[both]
-        sums += np.sum(first * second), np.sum(first**2 + second**2) / 2, len(first)
+        first, second = (np.where(np.abs(r) < limit, r, 0) for r in (first, second))
+        both = (first != 0) & (second != 0)
+        # A wrong shift also leaves like residuals, but those are as like a few pixels aside.
+        aside = np.sum(first[2:, 3:] * second[:-2, :-3]) + np.sum(first[:-2, :-3] * second[2:, 3:])
+        product = np.sum(first * second) - max(aside / 2, 0)
+        sums += product, np.sum((first**2 + second**2) * both) / 2, np.count_nonzero(both)
     return sums
 
 
-def shows_pattern(pairs: np.ndarray, model: Model) -> bool:
+def shows_pattern(pairs: np.ndarray, model: Model, rough: bool) -> bool:
     product, square, count = pairs
     if not (count and square and model.used.sum() >= 4 and travel(model).max() >= TELLING_MOTION):
         return False
-    return product / square > FAINTEST_PATTERN + 5 / np.sqrt(count)
+    return product / square > (PLAIN_PATTERN if rough else FAINTEST_PATTERN) + 5 / np.sqrt(count)
 
 
 def with_better_pattern(

@@ -73,8 +73,12 @@ def normal_equations(
     field: np.ndarray,
     count: int = LINEAR.stop,
     precisions: np.ndarray | None = None,
+    steepness: np.ndarray | None = None,
 ) -> Equations:
-    """The equations of the first `count` terms, from `Sampling.samplers` and `field_coordinates`."""
+    """The equations of the first `count` terms, from `Sampling.samplers` and `field_coordinates`.
+
+    `precisions` holds each frame's, and `steepness` is on the tile's camera grid.
+    """
     to_field = sampling.cameras.copy()
     to_field[:, :, 2] += sampling.tile.origin
     to_field = field[:2, :2] @ to_field
@@ -85,13 +89,16 @@ def normal_equations(
     if precisions is not None:
         noises[:, :2] /= precisions[:, None]
     pixels = np.indices(block.shape[1:], np.float32).reshape(2, -1)
+    steepness = np.zeros(sampling.tile.shape, np.float32) if steepness is None else steepness
+    edges = steepness[None] if sampling.is_shifted else sampling.onto_block(steepness)
+    edges = edges.reshape(len(edges), -1)
     for batch in sampling.batches():
         values, predicted, down, across = (
             images.reshape(len(images), -1)
             for images in (block[batch], *(sample(batch) for sample in samplers))
         )
         _accumulate(
-            values, predicted, down, across, pixels, block.shape[2], to_field[batch],
+            values, predicted, down, across, edges if sampling.is_shifted else edges[batch], pixels, block.shape[2], to_field[batch],
             noises[batch], count, gram[batch], sums[batch],
         )  # fmt: skip
     return Equations(gram + np.triu(gram, 1).transpose(0, 2, 1), *sums.T)
@@ -103,6 +110,7 @@ def _accumulate(
     predicted: np.ndarray,
     down: np.ndarray,
     across: np.ndarray,
+    edges: np.ndarray,
     pixels: np.ndarray,
     width: int,
     to_field: np.ndarray,
@@ -121,7 +129,11 @@ def _accumulate(
             seen, model = values[k, first:], predicted[k, first:]
             above, below = predicted[k, first - width :], predicted[k, first + width :]
             left, right = predicted[k, first - 1 :], predicted[k, first + 1 :]
-            slope_y, slope_x = down[k, first:], across[k, first:]
+            slope_y, slope_x, steep = (
+                down[k, first:],
+                across[k, first:],
+                edges[k % len(edges), first:],
+            )
             for n in range(length):
                 columns[BLUR * STRIP + n] = (
                     above[n] + below[n] + left[n] + right[n] - np.float32(4) * model[n]
@@ -133,7 +145,7 @@ def _accumulate(
                 residual, bend = (residual if known else zero), (bend if known else zero)
                 light = model[n] if known else zero
                 gy, gx = (slope_y[n] if known else zero), (slope_x[n] if known else zero)
-                variance = read + shot * max(light - floor, zero) + misfit * (gy * gy + gx * gx)
+                variance = read + shot * max(light - floor, zero) + misfit * steep[n]
                 # Cauchy weights: outliers lose their pull, yet a misplaced frame still feels one.
                 root = one / np.sqrt(variance + residual * residual / np.float32(OUTLYING**2))
                 root = root if known else zero

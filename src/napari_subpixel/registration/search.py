@@ -138,7 +138,7 @@ def _track_from(pictures: Pictures, frames: np.ndarray, start: int) -> np.ndarra
     reach, surest = KEY_REACH * np.array(pictures.shape), 0.0
     for run in (frames[frames > start], frames[frames < start][::-1]):
         # Keys with their places, the newest last. One made from a stray frame is soon passed over.
-        keys, last = [(first_key, np.zeros(2))], start
+        keys, last, usual = [(first_key, np.zeros(2))], start, 0.0
         for done, k in enumerate(run):
             report(Progress(STAGE, done, len(run)))
             if last == start and done > HOPELESS:
@@ -154,10 +154,17 @@ def _track_from(pictures: Pictures, frames: np.ndarray, start: int) -> np.ndarra
                 if second and second.likeness > max(0.3, 1.5 * found.likeness if found else 0):
                     key, origin, found = neighbour, shifts[last].copy(), second
                     keys = [*keys[-2:], (key, origin)]
+            if (
+                found
+                and np.hypot(*origin + found.shift - shifts[last]) > 3
+                and found.likeness < usual / 2
+            ):
+                found = None  # One bright bead fits any other.
             if key is first_key and (found is None or found.certainty < 2 * SURE_ANYWHERE):
                 doubtful.append(k)
             if found is not None:
                 shifts[k], last, surest = origin + found.shift, k, max(surest, found.certainty)
+                usual = min(found.likeness, 1)
                 if np.any(np.abs(found.shift) > reach):
                     keys = [*keys[-2:], (frame, shifts[k].copy())]
                 else:
@@ -243,8 +250,10 @@ def _sensor_pattern(thumbnails: np.ndarray) -> np.ndarray | np.float32:
     size = grain(static)
     if size <= grain(changes[0]) * max(0.3, 2 / np.sqrt(len(frames))):
         return nothing
-    terms = fft.dctn(static, norm="ortho")
     rows, cols = (np.arange(n) / (2 * n) for n in static.shape)
+    smooth = fft.idctn(fft.dctn(static) * _gaussian(rows, cols, 3))
+    # The tracks of beads are cut down to the size of the grain, or they would hide it.
+    terms = fft.dctn(smooth + (static - smooth).clip(-3 * size, 3 * size), norm="ortho")
     ring = np.minimum(np.hypot(rows[:, None], cols) // 0.04, 12).astype(int)
     power = np.array([np.median(terms[ring == n] ** 2) for n in range(13)]) + 1e-30
     if power[6:9].mean() > 2 * power[12]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..camera.optics import Blur, Optics, to_image, to_spectrum
 from ..camera.tile import Region, Scale, Tile
+from .contrast import local_contrast, steepness
 from .fusion import Fused
 from .iterate import Penalty, minimise
 from .priors import Prior
@@ -34,6 +35,16 @@ class Estimate:
     def spline(self) -> np.ndarray:
         """What the frames would see, ready for `Sampling.sampler`."""
         return self.blur.apply(self.spectrum)
+
+    @cached_property
+    def contrast(self) -> np.ndarray:
+        """The range of what the frames would see around each of the tile's camera pixels."""
+        return local_contrast(self.spline, self.fused.tile.scale)
+
+    @cached_property
+    def steepness(self) -> np.ndarray:
+        """At each camera pixel, what `Noise.misfit` multiplies."""
+        return steepness(self.contrast)
 
 
 @dataclass(frozen=True)

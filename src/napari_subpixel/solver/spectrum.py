@@ -74,19 +74,16 @@ class Rings:
 
     def transfer(self, optics: Optics) -> np.ndarray:
         """What lies between the specimen and these rings, if `optics` are right."""
-        angles = np.linspace(0, np.pi / 4, 5)[:, None]
-        areas = [
-            np.mean(
-                (
-                    o.pixel_transfer(RADII * np.cos(angles))
-                    * o.pixel_transfer(RADII * np.sin(angles))
-                )
-                ** 2,
-                0,
+        angles = (np.arange(8) + 0.5) * np.pi / 8
+        undone, ratios = Optics(fill_factor=self.fill_factor), []
+        for rows, cols in zip(
+            np.outer(np.cos(angles), RADII), np.outer(np.sin(angles), RADII), strict=True
+        ):
+            area, assumed = (
+                o.pixel_transfer(rows) * o.pixel_transfer(cols) for o in (optics, undone)
             )
-            for o in (optics, Optics(fill_factor=self.fill_factor))
-        ]
-        return optics.radial(RADII) * np.sqrt(areas[0] / areas[1])
+            ratios.append(np.abs(np.diagonal(optics.psf_transfer(rows, cols)) * area / assumed))
+        return np.median(ratios, axis=0)
 
     def fit(self, optics: Optics | None = None) -> Spectrum:
         """The most likely spectrum of the specimen, seen through the PSF of `optics`."""
@@ -103,8 +100,12 @@ class Rings:
             ratio = np.sum(share * power / (signal + self.noise), 1) / share.sum(1)
             amplitude *= ratio.clip(0.1, 10)[:, None]
         expected = amplitude * shapes + self.noise
-        best = np.argmin((np.log(expected) + power / expected) @ weight)
-        return Spectrum(float(amplitude[best, 0]), *_SHAPES[:, best, 0].tolist())
+        unlikely = (np.log(expected) + power / expected) @ weight / 2
+        # The shapes near the best are averaged, so that the result does not jump between them.
+        best = unlikely.argmin()
+        odds = np.exp(unlikely[best] - unlikely) * (_SHAPES[1, :, 0] == _SHAPES[1, best, 0])
+        size, *shape = np.average(np.c_[np.log(amplitude), _SHAPES[..., 0].T], 0, odds).tolist()
+        return Spectrum(float(np.exp(size)), *shape)
 
 
 @lru_cache(16)

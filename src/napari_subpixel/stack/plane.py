@@ -99,7 +99,10 @@ class Plane:
 
     def raw_sample(self) -> np.ndarray:
         """Pixels from all over a few frames, as they were recorded."""
-        return np.concatenate([self.frames[k : k + 1, *self._sparse] for k in self._picks])
+        return self._spread(self.frames)
+
+    def _spread(self, frames: Frames) -> np.ndarray:
+        return np.concatenate([frames[k : k + 1, *self._sparse] for k in self._picks])
 
     @property
     def _picks(self) -> np.ndarray:
@@ -114,6 +117,10 @@ class Plane:
         light = self.raw_sample().astype(float)
         if self.dark is not None:
             light -= self.dark[self._sparse]
+        if self.flat is not None:
+            light /= self.flat[self._sparse]
+        if self.mask is not None:
+            light[self._spread(self.mask) != 0] = np.nan
         light = light[np.isfinite(light)]
         if not light.size:
             return self

@@ -1,0 +1,47 @@
+"""How much an estimate varies around each camera pixel, which sets how closely frames can fit it."""
+
+import numpy as np
+
+from ..camera.tile import Scale
+from ..stack.threads import kernel
+
+SPAN = 2.4  # the contrast that a slope of 1 has, averaged over its directions
+
+
+def local_contrast(image: np.ndarray, scale: Scale) -> np.ndarray:
+    """The range of a fine image within a pixel of each camera pixel."""
+    ends = []
+    for extreme in (np.maximum, np.minimum):
+        rows = extreme.reduce(image.reshape(-1, scale[0], image.shape[1]), axis=1)
+        cells = extreme.reduce([rows[:, phase :: scale[1]] for phase in range(scale[1])])
+        ends.append(nearby(cells, extreme))
+    return ends[0] - ends[1]
+
+
+def steepness(contrast: np.ndarray) -> np.ndarray:
+    """A squared slope that reaches a few pixels out, as a model's error rings around a bead."""
+    squared = (contrast / np.float32(SPAN)) ** 2
+    return np.float32(0.7) * squared + np.float32(0.3) * _tails(_tails(squared).T.copy()).T.copy()
+
+
+def nearby(images: np.ndarray, extreme: np.ufunc) -> np.ndarray:
+    """The extreme of each 3 x 3 neighbourhood."""
+    for axis in (-1, -2):
+        source = np.swapaxes(images, axis, 0)
+        wider = source.copy("K")
+        extreme(wider[1:], source[:-1], out=wider[1:])
+        extreme(wider[:-1], source[1:], out=wider[:-1])
+        images = np.swapaxes(wider, 0, axis)
+    return images
+
+
+@kernel()
+def _tails(image: np.ndarray) -> np.ndarray:
+    """Smooth along the first axis by a kernel that halves with each pixel."""
+    out, half = image.copy(), np.float32(0.5)
+    for step in range(2 * len(out) - 2):
+        r = step + 1 if step < len(out) - 1 else 2 * len(out) - 3 - step
+        line, before = out[r], out[r - 1 if step < len(out) - 1 else r + 1]
+        for c in range(len(line)):
+            line[c] = half * (line[c] + before[c])
+    return out
