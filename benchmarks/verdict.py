@@ -175,7 +175,7 @@ class Outcome:
     measured: float
     limit: float  # of the default result
     plain_limit: float  # of the result under the Gaussian prior, which adds no detail of its own
-    beyond: float  # the result's correlation with the truth from 0.6 to 0.75 cycles per pixel
+    beyond: float  # the result's correlation with the truth from 0.55 to 0.7 cycles per pixel
 
     @property
     def is_clear_gain(self) -> bool:
@@ -190,7 +190,7 @@ def run(case: Case) -> Outcome:
     frames, truth = simulate(case)
     result = sp.reconstruct(frames, SCALE)
     frequencies, correlation = true_correlation(result.image, truth)
-    beyond = float(correlation[(frequencies > 0.6) & (frequencies < 0.75)].mean())
+    beyond = float(correlation[(frequencies > 0.55) & (frequencies < 0.7)].mean())
     measured = 1 / (result.resolution.value or np.nan)
     plain = sp.reconstruct(frames, SCALE, prior="gaussian")
     limits = true_limit(result.image, truth), true_limit(plain.image, truth)

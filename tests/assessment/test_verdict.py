@@ -95,9 +95,16 @@ def test_a_z_stack_is_no_stack_of_frames(drift):
     assert "z-stack" in verdict.reason
 
 
-def test_clipping_is_not_detail():
-    frames = np.minimum(simulate(texture, (96, 96), psf=well_sampled).frames(0.3), 125)
+@pytest.mark.parametrize(("scene", "ceiling"), [(texture, 125), (fibres, 30), (fibres, 50)])
+def test_clipping_is_not_detail(scene, ceiling):
+    frames = np.minimum(simulate(scene, (96, 96), psf=1.2).frames(0.5), ceiling)
     assert run(frames).verdict.gains_resolution is not True
+
+
+def test_copies_of_one_frame_gain_nothing(aliased):
+    verdict = run(np.tile(aliased[0], (8, 1, 1))).verdict
+    assert verdict.gains_resolution is False
+    assert "one frame, enlarged" in verdict.reason
 
 
 def test_exact_data_of_soft_optics_gain_nothing():
@@ -139,6 +146,7 @@ def test_dither_along_one_axis():
         {"scale": 4, "strength": 100},
         {"method": "multilevel", "prior": "mean"},
         {"psf": sp.Airy(1.4, 0.52, 0.05)},
+        {"mask": np.arange(64 * 64).reshape(64, 64) % 64 < 20, "exclude": [2, 9]},
         {"region": (20, 26, 30, 36)},
     ],
 )

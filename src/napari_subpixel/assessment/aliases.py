@@ -43,7 +43,7 @@ class Aliases:
     @property
     def is_base(self) -> np.ndarray:
         """(cells, ORDERS, 1): the members within the camera's limit."""
-        return ~self.orders.any(-1, keepdims=True)
+        return np.abs(self.orders).sum(-1, keepdims=True) == 0
 
     @property
     def radii(self) -> np.ndarray:

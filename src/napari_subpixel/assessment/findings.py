@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..camera.tile import Region
-from ..estimation.frames import BLURRED, DIFFERENT, is_placed
+from ..estimation.frames import BLURRED, DIFFERENT, REPEATED, is_placed
 from ..estimation.model import Model
 from ..registration.motion import shifts_at
 from .aliases import NYQUIST
@@ -29,8 +29,8 @@ class Findings:
     ----------
     frames, usable : int
         All frames, and those that count.
-    unplaced, unlike : int
-        Frames that match no other, and frames left out as blurred or different.
+    unplaced, unlike, copies : int
+        Frames left out: as matching no other, as blurred or different, and as repeats.
     is_one_run : bool
         Whether the usable frames follow each other, as those near one focus do.
     averaged : float
@@ -55,6 +55,7 @@ class Findings:
     usable: int
     unplaced: int
     unlike: int
+    copies: int
     is_one_run: bool
     averaged: float
     dither: np.ndarray
@@ -74,34 +75,43 @@ class Findings:
 
 def examine(model: Model, region: Region, fill_factor: float, share: float = 1.0) -> Findings:
     """`share` is the part of a longer stack that the model's frames are."""
-    found = _examined(model, region, fill_factor, share)
-    if model.plane.pattern is None or not found.gains.any():
+    found = _examined(_as_recorded(model), region, fill_factor, share)
+    if model.plane.pattern is None or found.gains.any():
         return found
-    # The pattern was estimated from all frames, so taking it out can put the same detail into
-    # both halves. A gain must therefore show in the frames as they came.
+    # Without the pattern, coarser detail is measured better. But it was estimated from all frames,
+    # so taking it out can put the same detail into both halves, and proves no gain.
+    corrected = _examined(model, region, fill_factor, share)
+    return found if corrected.gains.any() else corrected
+
+
+def _as_recorded(model: Model) -> Model:
+    """The model with the sensor's pattern left in the frames."""
+    if model.plane.pattern is None:
+        return model
     more, noise = float(model.plane.pattern.var()), model.noise
     noise = replace(noise, read=noise.read + more, typical=noise.typical + more)
     plane, evidence = replace(model.plane, pattern=None), replace(model.evidence, noise=noise)
-    raw = _examined(replace(model, plane=plane, evidence=evidence), region, fill_factor, share)
-    return found if raw.gains.any() else raw
+    return replace(model, plane=plane, evidence=evidence)
 
 
 def _examined(model: Model, region: Region, fill_factor: float, share: float) -> Findings:
     used = np.flatnonzero(model.used)
-    weights = model.weights[used]
-    counts = {
-        "frames": len(model.weights),
-        "usable": len(used),
-        "unplaced": sum(not is_placed(reason) for reason in model.reasons),
-        "unlike": sum(reason in (BLURRED, DIFFERENT) for reason in model.reasons),
-        "is_one_run": bool(len(used) >= 0.8 * (np.ptp(used) + 1)),
-        "averaged": float(weights.sum() / np.median(weights) / share),
-    }
+    weights, places = model.weights[used], model.centre * np.array([[1], [0.5], [1.5]])
+    counted = Findings(
+        frames=len(model.weights),
+        usable=len(used),
+        unplaced=sum(not is_placed(reason) for reason in model.reasons),
+        unlike=sum(reason in (BLURRED, DIFFERENT) for reason in model.reasons),
+        copies=sum(reason.startswith(REPEATED.format("")) for reason in model.reasons),
+        is_one_run=bool(len(used) >= 0.8 * (np.ptp(used) + 1)),
+        averaged=float(weights.sum() / np.median(weights) / share),
+        dither=np.mean([dither(shifts_at(model.transforms[used], p)) for p in places], axis=0),
+        gains=np.zeros(2, bool),
+        frequencies=np.zeros(0),
+    )
     found = measure(model, region, fill_factor, share)
     if found is None:
-        places = model.centre * np.array([[1], [0.5], [1.5]])
-        spread = np.mean([dither(shifts_at(model.transforms[used], p)) for p in places], axis=0)
-        return Findings(**counts, dither=spread, gains=np.zeros(2, bool), frequencies=np.zeros(0))
+        return counted
 
     bands = found.correlations(_band_labels(found))
     is_dithered = found.dither >= LEAST_DITHER
@@ -122,14 +132,14 @@ def _examined(model: Model, region: Region, fill_factor: float, share: float) ->
     possible = (bands.value + POSSIBLE * bands.error > bands.needed)[:2] & is_dithered
     if limit is not None and not gains.any():
         limit = min(limit, float(GAIN_BANDS[0]) if is_separable else NYQUIST)
-    return Findings(
-        **counts,
+    return replace(
+        counted,
         dither=found.dither,
         gains=gains,
         frequencies=frequencies,
         curve=curve,
         compared=found.frames,
-        may_gain=bool(possible.any()),
+        may_gain=bool(possible.any()) and (limit or 0) >= NYQUIST,
         is_misplaced=not is_exact and (limit or 0) >= NEAR_LIMIT,
         change=found.change,
         limit=limit,

@@ -12,8 +12,9 @@ import numpy as np
 from ..camera.optics import Optics
 from ..estimation.model import Model
 from .aliases import CELLS, LAGS, ORDERS
-from .patches import SPREAD, Patch, window_power
+from .patches import Patch
 from .phases import balanced_splits
+from .window import MEAN_SQUARE, SPREAD, window_power
 
 SWEEPS = 2  # The first takes off what lower frequencies leak, the second what higher ones do.
 # Along which axes a sensor's pattern varies: that of its pixels, of its columns and of its rows.
@@ -67,7 +68,7 @@ def agreement_of(
     weights = np.concatenate([split.weights for split in splits], 2)
     unmix = np.array([split.unmix for split in splits], np.complex64)
     shared, power, chance = np.zeros((3, *aliases.frequencies.shape[:-1]))
-    area = (3 * aliases.side / 8) ** 2  # of the squared window
+    area = (MEAN_SQUARE * aliases.side) ** 2  # of the squared window
     for rest, coarse in spectra:
         estimates = np.moveaxis(weights @ rest, 2, 0)
         first, second = estimates[::2], estimates[1::2]

@@ -11,11 +11,11 @@ from ..estimation.model import Model
 from ..stack.threads import each
 from .aliases import REACH, Aliases
 from .halves import Agreement, agreement_of
-from .patches import FEWEST_FRAMES, Patch, patches_of, probe_tiles, read_probe
+from .patches import FEWEST_FRAMES, Patch, patches_of
 from .phases import LEAST_DITHER, dither
+from .probes import probe_tiles, read_probe, thinned
 
 STAGE = "Comparing two halves of the frames"
-MOST_FRAMES, MOST_TURNED_FRAMES = 192, 64
 # Patches times frames, and the same for patches that each need weights of their own.
 MOST_SPECTRA, MOST_WEIGHTS = 1200, 320
 FEWEST_PATCHES, FEWEST_GROUPS = 16, 4
@@ -105,9 +105,9 @@ def measure(model: Model, region: Region, fill_factor: float, share: float) -> M
     usable = int(model.used.sum())
     if usable < FEWEST_FRAMES:
         return None
-    model = _thinned(model)
+    model = thinned(model)
     read = partial(read_probe, model, fill_factor=fill_factor)
-    patches = patches_of(each(read, probe_tiles(model, region), STAGE), model.used)
+    patches = patches_of(each(read, probe_tiles(model, region), STAGE))
     if not patches:
         return None
     groups, optics = _grouped(patches), Optics(fill_factor=fill_factor)
@@ -134,22 +134,12 @@ def measure(model: Model, region: Region, fill_factor: float, share: float) -> M
         replace(agreement, power=agreement.power + floor * ~aliases.is_base),
         pattern,
         int(np.median([len(patch.frames) for patch in patches])),
-        share * int(model.used.sum()) / usable,
+        share * model.plane.count / usable,
         spread,
         float(np.median([p.probe.slips[p.frames].std(0).max() for p in patches])),
         float(changing / (steady + abs(changing) + TINY)),
         bool(on_sensor < on_specimen),
     )
-
-
-def _thinned(model: Model) -> Model:
-    """The model with only the frames that are compared; the others are not even read."""
-    used = np.flatnonzero(model.used)
-    others = np.random.default_rng(0).permutation(used[used != model.anchor])
-    most = MOST_FRAMES if model.motion == "translation" else MOST_TURNED_FRAMES
-    kept = np.isin(np.arange(len(model.used)), [model.anchor, *others[: most - 1]])
-    transforms = np.where(kept[:, None, None], model.transforms, np.nan)
-    return replace(model, weights=model.weights * kept, transforms=transforms)
 
 
 def _grouped(patches: list[Patch]) -> list[list[Patch]]:

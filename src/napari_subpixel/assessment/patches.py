@@ -6,78 +6,18 @@ frequency has the same value in every frame, under any motion. Only its aliases 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import fft, ndimage
 
-from ..camera.optics import Optics
-from ..camera.sampling import Sampling
-from ..camera.tile import Region, Tile
-from ..estimation.model import Model
-from ..estimation.outliers import Cleaned, clean
-from ..estimation.probes import choose_probes
-from ..solver.priors import Wiener
-from ..solver.solve import Solver
-from .aliases import NYQUIST, Aliases, aliases_for
+from .aliases import Aliases, aliases_for
+from .probes import Probe
+from .window import MEAN_SQUARE, hann
 
-GRID = (2, 2)
 SIDES = (32, 24, 16)  # camera pixels; the largest that fits is taken
-SPREAD = 0.141  # the standard deviation of a squared Hann window, over its side
 FEWEST_FRAMES = 4  # Each half needs two to tell anything from its aliases.
 WHOLE = 0.9  # A frame must see this share of what the better frames see of a patch.
-CLIPPED_SHARE = 0.15  # of the frames; in fewer, a clipped pixel is a mere hole
-SLIP_FREQUENCY = 0.14  # cycles per camera pixel; true aliases are faint below it
-RINGS = 128  # for each cycle per camera pixel
-THUMBNAIL_SIDE = 256
-
-
-@dataclass(frozen=True, eq=False)
-class Probe:
-    """A tile's frames, less all that lies within the camera's limit.
-
-    That part is put back later. Without it, holes and the window's edge leak next to nothing.
-
-    Attributes
-    ----------
-    rest : block
-        What is left of the frames; 0 where a pixel is not `known`.
-    coarse : array
-        What was taken out, on the tile's camera grid.
-    usable : array
-        On that grid, from 1 to 0 where the specimen moves or the camera clips.
-    slips, mended : (T, 2) array
-        How far each frame seems to be from its place, in camera pixels, and how far `rest` was
-        moved for that.
-    """
-
-    sampling: Sampling
-    rest: np.ndarray
-    known: np.ndarray
-    coarse: np.ndarray
-    usable: np.ndarray
-    slips: np.ndarray
-    mended: np.ndarray
-
-    @cached_property
-    def _ring_power(self) -> np.ndarray:
-        """Of `coarse`, through a window as wide as the probe, in rings of 1 / `RINGS` cycles."""
-        core = self.coarse[self.sampling.tile.inner()]
-        window = np.outer(*(_hann((np.arange(size) + 0.5) / size - 0.5) for size in core.shape))
-        sizes = np.maximum(core.shape, RINGS)
-        power = np.abs(fft.fft2((core - core.mean()) * window, sizes)) ** 2
-        rows, cols = (fft.fftfreq(size) * RINGS for size in sizes)
-        rings = np.rint(np.hypot(rows[:, None], cols)).astype(int).ravel()
-        return np.bincount(rings, power.ravel()) / np.bincount(rings) + 1e-30
-
-    def own_share(self, radii: np.ndarray, side: int) -> np.ndarray:
-        """The share of a patch's amplitude that its window did not spread there from lower down."""
-        power = self._ring_power
-        kernel = window_power((np.arange(-RINGS // 4, RINGS // 4 + 1) + 1e-3) * side / RINGS)
-        spread = ndimage.convolve1d(power, kernel / kernel.sum(), mode="mirror")
-        return np.sqrt(
-            np.interp(radii * RINGS, np.arange(len(power)), np.minimum(power / spread, 1))
-        )
+LEAST_USABLE = 0.15  # share of a patch
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +71,7 @@ class Patch:
             + linear[:, axis, 1, None, None] * steps
             for axis in (0, 1)
         )
-        window = _hann(down / self.side) * _hann(across / self.side)
+        window = hann(down / self.side) * hann(across / self.side)
         if probe.usable.min() < 1:
             places = [down + self.centre[0], across + self.centre[1]]
             window *= ndimage.map_coordinates(probe.usable, places, order=1)
@@ -157,20 +97,11 @@ class Patch:
             _around(image[None], np.zeros(1, int), self.centre[None], steps)
             for image in (probe.coarse, probe.usable)
         )
-        window = window * np.outer(*(_hann(steps / self.side),) * 2)
+        window = window * np.outer(*(hann(steps / self.side),) * 2)
         coarse = (coarse - np.sum(coarse * window) / window.sum()) * window
         base = aliases.base[:, None]
         coarse = _sampled_transform(coarse, steps, 2 * self.side, base, linear, True)
         return spectra, coarse[:, 0, 0] * probe.own_share(aliases.radii[:, 0], self.side)
-
-
-def _hann(place: np.ndarray) -> np.ndarray:
-    return np.cos(np.float32(np.pi) * place.clip(-0.5, 0.5).astype(np.float32)) ** 2
-
-
-def window_power(steps: np.ndarray) -> np.ndarray:
-    """The power that the window spreads this many steps of its transform away; 1 at none."""
-    return (np.sinc(steps) / (1 - steps**2)) ** 2
 
 
 def _around(
@@ -200,91 +131,22 @@ def _sampled_transform(
     return np.moveaxis(values.reshape(-1, *frequencies.shape[:-1]), 0, 2)
 
 
-def surroundings(region: Region, shape: tuple[int, int]) -> Region:
-    """The region, grown within the frame if it is too small to judge."""
-    starts, stops = np.array(region[::2]), np.array(region[1::2])
-    sides = np.minimum(np.maximum(stops - starts, 2 * SIDES[0]), shape)
-    top, left = np.clip((starts + stops - sides) // 2, 0, shape - sides).tolist()
-    return top, top + int(sides[0]), left, left + int(sides[1])
-
-
-def probe_tiles(model: Model, region: Region) -> list[Tile]:
-    """The parts of the region in which the anchor frame shows most detail."""
-    binning = -(-max(model.plane.shape) // THUMBNAIL_SIDE)
-    every = slice(None, None, binning)
-    thumbnail = model.plane.read(slice(model.anchor, model.anchor + 1))[0, every, every]
-    to_frame = np.linalg.inv(model.transforms[model.anchor])
-    to_frame[:2, 2] /= binning
-    thumbnail = ndimage.affine_transform(thumbnail, to_frame, order=0, cval=np.nan)
-    region = surroundings(region, model.plane.shape)
-    tiles = choose_probes(thumbnail, binning, region, GRID, model.plane.count)
-    return [Tile.around(tile.core, GRID, SIDES[-1] // 4) for tile in tiles]
-
-
-def read_probe(model: Model, tile: Tile, fill_factor: float) -> Probe:
-    """Cut the frames on a tile, without their outliers."""
-    solver = Solver(Optics(fill_factor=fill_factor), Wiener(model.evidence.averaging_out()))
-    cleaned = clean(model, tile, solver)
-    sampling, estimate = cleaned.sampling, cleaned.estimate
-    within = np.outer(*(frequency < NYQUIST for frequency in tile.frequencies()))
-    spline = estimate.blur.apply(estimate.spectrum * within)
-    predicted, *slopes = (sample() for sample in sampling.samplers(spline))
-    rest = cleaned.kept() - predicted
-    known = np.isfinite(rest) & model.used[:, None, None]
-    rest, gradient, usable = (
-        np.where(known, rest, 0),
-        np.where(known, slopes, 0),
-        _usable(model, cleaned),
-    )
-
-    def slips_along(slopes: np.ndarray) -> np.ndarray:
-        weighted = slopes * sampling.onto_block(usable)
-        normal = np.einsum("ikrc,jkrc->kij", weighted, gradient).astype(float)
-        # Along stripes no shift shows, and none does harm.
-        normal += 0.03 * np.trace(normal, axis1=1, axis2=2)[:, None, None] * np.eye(2)
-        return np.einsum("kij,jk->ki", np.linalg.pinv(normal), np.sum(weighted * rest, (2, 3)))
-
-    # A wrong shift leaves the specimen's slope in a frame, in step with the phase that the frame
-    # is wrongly given. That is just what an alias does, so no such slope may stay.
-    slips = slips_along(gradient)
-    gentle = np.outer(*(np.exp(-((f / SLIP_FREQUENCY) ** 2)) for f in tile.frequencies()))
-    smooth = estimate.blur.apply(estimate.spectrum * gentle.astype(np.float32))
-    sure = slips_along(np.where(known, [sample() for sample in sampling.samplers(smooth)[1:]], 0))
-    rest -= np.einsum("ki,ikrc->krc", sure.astype(np.float32), gradient)
-
-    places = np.indices(tile.shape) * GRID[0] + (GRID[0] - 1) / 2
-    coarse = ndimage.map_coordinates(spline, places, prefilter=False, mode="reflect")
-    return Probe(sampling, rest, known, coarse, usable, slips, sure)
-
-
-def _usable(model: Model, cleaned: Cleaned) -> np.ndarray:
-    sampling = cleaned.sampling
-    spoilt = np.zeros(sampling.tile.shape, bool) if cleaned.moving is None else cleaned.moving
-    if model.plane.ceiling is not None:
-        # Clipping makes edges sharper than any that the optics passed.
-        raw = sampling.cut(lambda *part: model.plane.frames[part])
-        frames = np.array([sampling.onto_tile(raw[k], k) for k in np.flatnonzero(model.used)])
-        spoilt = spoilt | (np.mean(frames >= model.plane.ceiling, axis=0) > CLIPPED_SHARE)
-    around = ndimage.maximum_filter(spoilt, 7).astype(np.float32)
-    return (1 - ndimage.gaussian_filter(around, 1.5)).clip(0, 1)
-
-
-def patches_of(probes: list[Probe], used: np.ndarray) -> list[Patch]:
+def patches_of(probes: list[Probe]) -> list[Patch]:
     """Overlapping patches of the largest size that enough frames see, the most detailed first."""
     for side in SIDES:
-        patches = [patch for probe in probes for patch in _patches(probe, used, side)]
+        patches = [patch for probe in probes for patch in _patches(probe, side)]
         if patches:
             most = max(len(patch.frames) for patch in patches)
             patches = [patch for patch in patches if len(patch.frames) >= 0.75 * most]
-            if most >= 0.75 * used.sum() or side == SIDES[-1] or len(patches) > 3:
+            if most >= 0.75 * len(probes[0].rest) or side == SIDES[-1] or len(patches) > 3:
                 return sorted(patches, key=lambda patch: -patch.detail * len(patch.frames))
     return []
 
 
-def _patches(probe: Probe, used: np.ndarray, side: int) -> Iterator[Patch]:
-    tile, frames = probe.sampling.tile, np.flatnonzero(used)
+def _patches(probe: Probe, side: int) -> Iterator[Patch]:
+    tile, masks = probe.sampling.tile, probe.known.view(np.uint8)
     known = np.array(
-        [probe.sampling.onto_tile(probe.known[k].view(np.uint8), k) for k in frames], np.float32
+        [probe.sampling.onto_tile(mask, k) for k, mask in enumerate(masks)], np.float32
     )
     # Patches lie where most frames do, and in the core as far as that is large enough.
     count = known.sum(0)
@@ -298,16 +160,16 @@ def _patches(probe: Probe, used: np.ndarray, side: int) -> Iterator[Patch]:
             return
         along = np.linspace(first, last, 1 + round(2 * (last - first) / side + 0.2)).astype(int)
         centres.append(along)
-        windows.append(_hann((np.arange(tile.shape[axis]) - along[:, None]) / side) ** 2)
+        windows.append(hann((np.arange(tile.shape[axis]) - along[:, None]) / side) ** 2)
 
     def mean(images: np.ndarray) -> np.ndarray:
-        return windows[0] @ images @ windows[1].T / (3 * side / 8) ** 2
+        return windows[0] @ images @ windows[1].T / (MEAN_SQUARE * side) ** 2
 
     usable = probe.usable**2
     shares, details = mean(known * usable), mean(np.hypot(*np.gradient(probe.coarse)) * usable)
     enough = np.maximum(WHOLE * np.quantile(shares, 0.75, axis=0), 0.5 * mean(usable))
-    for i, j in np.argwhere(mean(usable) > 0.15):
-        seeing = frames[shares[:, i, j] >= enough[i, j]]
+    for i, j in np.argwhere(mean(usable) > LEAST_USABLE):
+        seeing = np.flatnonzero(shares[:, i, j] >= enough[i, j])
         if len(seeing) >= FEWEST_FRAMES:
             centre = np.array([centres[0][i], centres[1][j]])
             yield Patch(probe, centre, side, seeing, float(details[i, j]))

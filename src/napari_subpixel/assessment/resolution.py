@@ -68,8 +68,10 @@ class Resolution:
 
     def __str__(self) -> str:
         if self.value is None:
-            cause = "halves do not agree" if len(self.frequencies) else "frames are too few"
-            return f"The resolution could not be measured: the {cause}."
+            cause = "the halves of the frames do not agree on the specimen"
+            if not len(self.frequencies):
+                cause = "too few frames show one unsaturated patch"
+            return f"The resolution could not be measured: {cause}."
         limits = [f"the camera's limit is {self.pixel_size / self.nyquist:.3g}"]
         if self.cutoff:
             limits.append(f"the objective's {self.pixel_size / self.cutoff:.3g}")

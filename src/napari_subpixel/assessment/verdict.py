@@ -63,6 +63,8 @@ def judge(found: Findings, scale: int, cutoff: float | None) -> Verdict:
     verdict = _no_gain(found, cutoff)
     if found.change > NOTABLE_CHANGE:
         benefit = "The specimen or the focus also changes, and the result is its average."
+    elif found.usable == 1:
+        benefit = "The result is one frame, enlarged."
     else:
         benefit = f"Noise is about {math.sqrt(found.averaged):.1f} times lower than in one frame."
     return replace(verdict, reason=f"{verdict.reason} {benefit}")
@@ -130,7 +132,7 @@ def _no_gain(found: Findings, cutoff: float | None) -> Verdict:
             "samples them well already."
         )
         return Verdict(False, reason, advice=enlarge.capitalize())
-    is_still = found.usable > 1 and found.dither.max() < LEAST_DITHER
+    is_still = found.usable + found.copies > 1 and found.dither.max() < LEAST_DITHER
     if is_still and not ends_early:
         reason = (
             "The frames do not move, or only by whole pixels, so they all sample the same points "

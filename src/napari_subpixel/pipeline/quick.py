@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..assessment.patches import surroundings
+from ..assessment.probes import surroundings
 from ..assessment.verdict import Verdict, combined
 from ..camera.tile import Region
 from ..registration.given import given_transforms

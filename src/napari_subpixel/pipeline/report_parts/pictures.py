@@ -94,5 +94,5 @@ def _gallery(result: "Result", fit: Fit) -> Gallery:
 
 def _png(values: np.ndarray, colours: str, low: float, high: float) -> str:
     content = io.BytesIO()
-    imsave(content, values, low, high, colours, "png", "upper", metadata={"Software": None})
+    imsave(content, values, low, high, colours, "png", "upper")
     return data_url("image/png", content)

@@ -28,7 +28,7 @@ def plots_of(result: "Result") -> dict[str, str]:
     for caption, draw in plots.items():
         figure, content = Figure((5.6, 3.6), layout="constrained"), io.BytesIO()
         draw(figure.add_subplot(), result)
-        figure.savefig(content, format="png", dpi=160, metadata={"Software": None})
+        figure.savefig(content, format="png", dpi=160)
         drawn[caption] = data_url("image/png", content)
     return drawn
 
