@@ -55,9 +55,10 @@ def test_a_measured_psf_may_be_off_centre_on_a_background():
 
 
 def test_a_lopsided_psf_is_undone_the_right_way_round():
-    stack = simulate(fibres, psf=0.3)
+    stack = simulate(fibres, (64, 70), psf=0.3)
     # A third of the light lands three columns further right, which moves the centroid by one.
-    frames = (2 * np.roll(stack.light, -1, 2) + np.roll(stack.light, 2, 2)) / 3
+    frames = (2 * stack.light[..., 3:] + stack.light[..., :-3]) / 3
+    stack.truth = stack.truth[:, 4:-2]
     rows, cols = np.ogrid[-6:6.1:0.25, -6:6.1:0.25]
     spot = sum(w * np.exp(-(rows**2 + (cols - at) ** 2) / 0.18) for w, at in ((2, -1), (1, 2)))
     frames = frames + stack.rng.normal(0, 0.5, frames.shape)

@@ -1,7 +1,6 @@
 """How far a pixel may differ from its prediction, and finding that out from residuals."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -82,17 +81,16 @@ class Noise:
 
 
 def _non_negative_fit(gram: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Least squares with three terms, none negative, by trying every subset."""
-    best = np.zeros(3)
-    for count in (3, 2, 1):
-        for subset in map(list, combinations(range(3), count)):
-            trial = np.zeros(3)
-            block = gram[np.ix_(subset, subset)] * (1 + 1e-9 * np.eye(count)) + 1e-30 * np.eye(
-                count
-            )
-            trial[subset] = np.linalg.solve(block, target[subset])
-            if trial.min() >= 0 and trial @ target > best @ target:
-                best = trial
-        if count == 3 and best.any():
-            break
+    """Least squares with three terms, none negative, and none but the first without need."""
+    best, best_score = np.zeros(3), -np.inf
+    for subset in ([0], [1], [0, 1], [2], [0, 2], [1, 2], [0, 1, 2]):
+        trial, block = np.zeros(3), gram[np.ix_(subset, subset)]
+        trial[subset] = np.linalg.solve(
+            block + np.diag(1e-9 * block.diagonal() + 1e-30), target[subset]
+        )
+        # A squared normal variable has a variance of 2, so this asks four standard errors of a
+        # term.
+        score = trial @ target - 32 * np.count_nonzero(trial[1:])
+        if trial.min() >= 0 and score > best_score:
+            best, best_score = trial, score
     return best

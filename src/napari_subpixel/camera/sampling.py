@@ -116,7 +116,7 @@ class Sampling:
         return (slice(*rows), slice(*cols)), (slice(*rows + top), slice(*cols + left))
 
     def sampler(self, spline: np.ndarray) -> Sampler:
-        """A function that gives S·spline for some frames. Values outside `windows` mean nothing."""
+        """A function that gives S·spline for some frames. It holds only within `windows`."""
         return self.samplers(spline)[0]
 
     def samplers(self, spline: np.ndarray) -> list[Sampler]:
@@ -125,8 +125,8 @@ class Sampling:
             phases = self._empty_phases()
             self._grid(phases)[:] = spline.reshape(self._grid(phases).shape)
 
-        def with_bases(*bases: np.ndarray) -> Sampler:
-            taps = cache(lambda: self._taps(*bases))
+        def with_bases(down: np.ndarray, across: np.ndarray) -> Sampler:
+            taps = cache(lambda: self._taps(down, across))
 
             def sample(frames: slice | np.ndarray = ALL) -> np.ndarray:
                 maps = self.maps[frames]
@@ -135,7 +135,7 @@ class Sampling:
                     flat = out.reshape(len(out), -1)
                     splines.sample_shifted(phases, self._starts[frames], taps()[frames], flat)
                 else:
-                    splines.sample_warped(spline, maps, self.bounds, *bases, out)
+                    splines.sample_warped(spline, maps, self.bounds, down, across, out)
                 return out
 
             return sample

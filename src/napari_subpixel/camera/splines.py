@@ -109,7 +109,7 @@ def fuse_warped(
 def sample_shifted(
     phases: np.ndarray, starts: np.ndarray, taps: np.ndarray, out: np.ndarray
 ) -> None:
-    """S for each frame: `out[k, n]` is the sum over t of `taps[k, t] * phases[starts[k, t] + n]`."""
+    """S for each frame: `out[k, n]` sums over t `taps[k, t] * phases[starts[k, t] + n]`."""
     for k in range(out.shape[0]):
         for first in range(0, out.shape[1], STRIP):
             strip = out[k, first : first + STRIP]

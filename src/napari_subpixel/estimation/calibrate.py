@@ -113,8 +113,11 @@ class Calibration:
         )
 
     def scene(self, estimate: Estimate) -> Estimate:
-        """What the frames are fitted to. Between faint, sparse details, a boosted estimate holds noise
-        that each frame would recognise as its own; the adaptive prior clears that."""
+        """What the frames are fitted to.
+
+        Between faint, sparse details a boosted estimate holds noise that each frame would
+        recognise as its own. The adaptive prior clears that.
+        """
         if not self.is_faint:
             return estimate
         solver = self.solver
@@ -192,7 +195,7 @@ class Calibration:
         return moved, np.sum([reading.pairs for reading in readings], axis=0)
 
     def _update_evidence(self, readings: list[Reading], equations: fit.Equations) -> float:
-        """Fit the noise and the spectrum; returns the share of the noise that the estimate follows."""
+        """Fit the noise and the spectrum; returns the share of noise that the estimate follows."""
         model, used = self.model, self.model.used
         presence = equations.pixels[used] / max(equations.pixels[used].max(), 1)
         assumed = model.evidence.spectrum
@@ -216,9 +219,14 @@ class Calibration:
         )
         mean_steepness = float(steepness.mean()) if steepness.size else 0.0
         evidence = Evidence(
-            rings.fit(), noise, model.weights.sum(), mean_steepness, max(recovery.freedom, 1e-4)
+            rings.fit(),
+            noise,
+            model.weights.sum(),
+            mean_steepness,
+            max(recovery.freedom, 1e-4),
+            _sparseness(slopes, noise.variance(light) / noise.typical),
         )
-        self.boost = _sparseness(slopes, noise.variance(light) / noise.typical)
+        self.boost = min(max(evidence.sparseness / 1.5, 1), MOST_BOOST)
         self.model = replace(model, evidence=evidence, rings=rings)
         # In a sparse field the median slope is that of the noise.
         self.is_faint = self.boost > SPARSE and np.median(slopes) > 0.03 * slopes.mean()
@@ -313,4 +321,4 @@ def _sparseness(steepness: np.ndarray, relative_noise: np.ndarray) -> float:
     if not steepness.any():
         return 1.0
     where_it_lies = np.average(steepness / relative_noise, weights=steepness) / steepness.mean()
-    return float(np.clip(where_it_lies / 3, 1, MOST_BOOST))  # An even texture gives 2 to 3.
+    return max(float(where_it_lies) / 2, 1.0)  # Gaussian slopes give 2.

@@ -50,7 +50,7 @@ def dissenting_patches(
     votes = block[jury] - predict(jury)
     votes = np.array([sampling.onto_tile(vote, k) for vote, k in zip(votes, jury, strict=True)])
     shared = sampling.onto_block(ndimage.uniform_filter(np.nan_to_num(_median(votes), posinf=0), 3))
-    for k in np.flatnonzero(model.used & sampling.windows.any((1, 2))):
+    for k in np.flatnonzero(model.used & sampling.windows.any((1, 2))).tolist():
         expected = predict(slice(k, k + 1))[0]
         variance = model.noise.variance(expected) / model.weights[k] + edges[k]
         dissent = (block[k] - expected - shared[k]) / np.sqrt(variance)
@@ -90,7 +90,7 @@ def moving_places(
     if np.count_nonzero(outliers) < 4 * MOVING_SHARE * model.used.sum():
         return None
     dissent, voters = np.zeros((2, *sampling.tile.shape), np.float32)
-    for k in np.flatnonzero(model.used):
+    for k in np.flatnonzero(model.used).tolist():
         dissent += sampling.onto_tile(outliers[k], k)
         voters += np.isfinite(sampling.onto_tile(block[k], k))
     disputed = ndimage.uniform_filter(dissent - MOVING_SHARE * np.maximum(voters, 4), 3) > 0

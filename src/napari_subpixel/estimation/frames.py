@@ -36,7 +36,7 @@ def judge(
     sparseness: float,
     settled: bool,
 ) -> tuple[np.ndarray, list[str]]:
-    """Fitness from 0 to 1, and reasons. Until the motion has `settled`, misfit is not held against a frame.
+    """Fitness from 0 to 1, and reasons. Misfit counts only once the motion has `settled`.
 
     `leverage` is the share of a frame's own noise that the estimate follows. One pixel in
     `sparseness` holds detail.

@@ -57,7 +57,7 @@ class Light:
         return np.exp(-log_gain), lift
 
     def correct(self, block: np.ndarray, sampling: Sampling, field: np.ndarray) -> None:
-        for k in np.flatnonzero(self.log_gain.any(1) | self.lift.any(1)):
+        for k in np.flatnonzero(self.log_gain.any(1) | self.lift.any(1)).tolist():
             multiplier, lift = self.factors(sampling, k, field)
             block[k] *= multiplier
             block[k] += lift

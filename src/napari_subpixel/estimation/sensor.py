@@ -51,7 +51,8 @@ def shared_by_pairs(residuals: np.ndarray, origins: np.ndarray, noise: Noise) ->
 
     They are the product of the two residuals, their mean square, and the count.
     """
-    # Differences along the diagonal keep a pattern of pixels, rows or columns, but not a wrong gain.
+    # Differences along the diagonal keep a pattern of pixels, rows or columns, but not a wrong
+    # gain.
     residuals = (residuals[:, 1:, 1:] - residuals[:, :-1, :-1]) / np.float32(np.sqrt(2))
     sums, (count, rows, cols) = np.zeros(3), residuals.shape
     limit = np.float32(OUTLYING * np.sqrt(noise.typical))
@@ -96,7 +97,7 @@ def with_better_pattern(
         core = np.zeros(tile.shape, bool)
         core[tile.inner()] = True
         in_core = sampling.onto_block(core)
-        for k in np.flatnonzero(model.used):
+        for k in np.flatnonzero(model.used).tolist():
             residual = kept[k] - predict(slice(k, k + 1))[0]
             known = np.isfinite(residual) & in_core[k]
             window, on_sensor = sampling.in_frame(k)

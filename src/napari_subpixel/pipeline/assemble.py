@@ -32,7 +32,7 @@ def solve_now(job: Job, fits: list[Fit]) -> tuple[np.ndarray, list[float]]:
 
     def solve(item: tuple[Fit, Region]) -> list[float]:
         fit, core = item
-        target = ordered[(*fit.index, fit.window, *place(core, job.region[::2], job.scale))]
+        target = ordered[(*fit.index, fit.window)][place(core, job.region[::2], job.scale)]
         if fit.imager is None:
             target[:] = np.nan
             return [0.0]
@@ -77,7 +77,8 @@ def from_tasks(job: Job, tasks: dict[tuple[int, ...], Any], chunks: tuple, dtype
     import dask.array as da
     from dask.task_spec import DataNode, Task, TaskRef
 
-    name, graph = f"subpixel-{uuid4().hex}", {}
+    name = f"subpixel-{uuid4().hex}"
+    graph: dict[Any, Any] = {}
     leading = (None,) * len(job.layout.shape)
     for index, (shared, (function, *arguments)) in tasks.items():
         key = f"{name}-plane-{id(shared)}"

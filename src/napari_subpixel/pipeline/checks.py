@@ -44,7 +44,8 @@ def checked(options: Options, stack: Stack) -> Options:
         _check_within(options.saturation, "saturation", -math.inf, math.inf)
     if not options.refine and options.registration is None:
         raise InputError(
-            "refine=False takes the given motion as exact, but none is given. Pass `registration`, or leave `refine` on."
+            "refine=False takes the given motion as exact, but none is given. Pass "
+            "`registration`, or leave `refine` on."
         )
 
     count, channels = stack.sizes["T"], _channel_count(stack)
@@ -144,7 +145,8 @@ def _checked_psf(options: Options, stack: Stack, channels: int) -> OnePSF | list
         return checked_psf(psf, pixel_size)
     if len(psf) != channels:
         raise InputError(
-            f"{len(psf)} PSFs are given for {channels} channel(s). Give one for each, or one for all."
+            f"{len(psf)} PSFs are given for {channels} channel(s). Give one for each, or one for "
+            "all."
         )
     return [checked_psf(one, pixel_size) for one in psf]
 

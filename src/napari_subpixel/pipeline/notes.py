@@ -36,8 +36,8 @@ def _on_frames(job: Job, registration: Registration) -> Iterator[str]:
             yield f"Left out {listed(np.flatnonzero(kinds == reason))}{where} ({reason})."
         if np.sum(reasons == "") == 1:
             yield (
-                f"Only one frame could be used{where}, so the result is that frame, enlarged. If the "
-                "shifts are known, give them as the registration."
+                f"Only one frame could be used{where}, so the result is that frame, enlarged. If "
+                "the shifts are known, give them as the registration."
             )
     if job.options.reference not in (None, registration.reference):
         yield (
@@ -59,7 +59,8 @@ def _on_optics(job: Job, imagers: list[Imager]) -> Iterator[str]:
     if any(imager.solver.optics.fill_factor < job.options.fill_factor for imager in imagers):
         yield (
             "The frames hold finer detail than whole pixels could record, as if they had been "
-            "sharpened or the pixels had gaps. Less blur was undone, so that the result does not ring."
+            "sharpened or the pixels had gaps. Less blur was undone, so that the result does not "
+            "ring."
         )
     elif narrowest < 1 and psf is not None:
         yield (
@@ -74,24 +75,25 @@ def _on_camera(imagers: list[Imager], clipped_share: float) -> Iterator[str]:
     if (spread := max((gain.max() / gain.min() for gain in gains), default=1)) > NOTABLE_GAIN:
         yield f"The frames' brightness differs up to {spread:.2f}-fold, which was evened out."
     if any(model.light.log_gain[:, :2].any() for model in models):
-        yield "The light is uneven and stays with the camera. The result is lit as the reference frame."
+        yield "Uneven light stays with the camera. The result is lit as the reference frame is."
     faults = [model.plane.faulty for model in models if model.plane.faulty is not None]
     if faults:
         yield f"Ignored {max(map(np.count_nonzero, faults))} hot or dead pixel(s) of the sensor."
     patterns = [m.plane.unit * m.plane.pattern.std() for m in models if m.plane.pattern is not None]
     if patterns:
-        yield f"Removed a pattern that stays with the sensor (standard deviation {max(patterns):.3g})."
+        yield f"Removed the sensor's fixed pattern (standard deviation {max(patterns):.3g})."
     if clipped_share:
         yield (
-            f"The camera is saturated at {100 * clipped_share:.2g}% of its pixels. Small patches are "
-            "bridged from around them and wide ones stay clipped; measure no brightness there."
+            f"The camera is saturated at {100 * clipped_share:.2g}% of its pixels. Small patches "
+            "are bridged from around them and wide ones stay clipped; measure no brightness "
+            "there."
         )
     if (
         misfit := max((np.sqrt(model.noise.misfit) for model in models), default=0)
     ) > NOTABLE_MISFIT:
         yield (
-            f"The frames disagree at edges as if misplaced by {misfit:.2f} pixels, as from vibration "
-            "or a specimen that changes. The result is smoothed to match."
+            f"The frames disagree at edges as if misplaced by {misfit:.2f} pixels, as from "
+            "vibration or a specimen that changes. The result is smoothed to match."
         )
 
 
@@ -100,4 +102,4 @@ def _on_movie(job: Job, fits: list[Fit]) -> Iterator[str]:
     if len(unused):
         yield f"No image of the movie holds {listed(unused)}, which do not fill a window."
     if empty := sorted({fit.window for fit in fits if fit.imager is None}):
-        yield f"Image(s) {', '.join(map(str, empty))} of the movie have no usable frame and are NaN."
+        yield f"The movie is NaN at image(s) {', '.join(map(str, empty))}: no usable frame."

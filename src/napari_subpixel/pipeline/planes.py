@@ -97,7 +97,8 @@ def _correction(given: Any, name: str, layout: Layout) -> np.ndarray | None:
             return np.broadcast_to(mean, [stack.sizes[axis] for axis in order[1:]])
     raise InputError(
         f"The {name} frame is {describe(values.shape)}, but the frames are "
-        f"{describe([stack.sizes[axis] for axis in frame_axes])}. Take it with the same crop and binning."
+        f"{describe([stack.sizes[axis] for axis in frame_axes])}. Take it with the same crop and "
+        "binning."
     )
 
 

@@ -64,7 +64,7 @@ def reconstruct(
         planes = make_planes(job.stack, job.options, private=not job.remote)
         located, fits = run_stages(job, planes, client)
         if lazy or client is not None:
-            image, costs = tiled(job, fits, Imager.image, job.scale), []
+            image, costs = tiled(job, fits, Imager.image, job.scale), list[float]()
             image = image if lazy else client.compute(image).result()
         else:
             image, costs = solve_now(job, fits)

@@ -113,7 +113,7 @@ class Result:
 
     @property
     def transforms(self) -> np.ndarray:
-        """(T, 3, 3) from (row, column, 1) of each frame to the reference; NaN if it has no place."""
+        """(T, 3, 3) from (row, column, 1) of each frame to the reference; NaN if unplaced."""
         return self.registration.transforms
 
     @property

@@ -209,7 +209,8 @@ def _first_task(job: Job, index: Index, found: Survey, given: np.ndarray | None)
     usable = np.isfinite(found.thumbnails).any((1, 2))
     if not np.delete(usable, options.exclude).any():
         raise InputError(
-            "No frame has a usable pixel: all are NaN, infinite or masked. Check the stack and the mask."
+            "No frame has a usable pixel: all are NaN, infinite or masked. Check the stack and "
+            "the mask."
         )
     if given is None:
         transforms, kind = coarse_transforms(found, usable, options.motion)
@@ -224,12 +225,13 @@ def _first_task(job: Job, index: Index, found: Survey, given: np.ndarray | None)
     placed = usable & np.isfinite(transforms).all((1, 2))
     for k in options.exclude:
         reasons[k] = verdicts.EXCLUDED
-    for k in np.flatnonzero(~placed):
+    for k in np.flatnonzero(~placed).tolist():
         unplaced = verdicts.UNMATCHED if given is None else verdicts.NOT_GIVEN
         reasons[k] = unplaced if usable[k] else verdicts.BLANK
     if all(reasons):
         raise InputError(
-            "None of the frames that are not excluded could be placed. Exclude fewer, or give their shifts as `registration`."
+            "None of the frames that are not excluded could be placed. Exclude fewer, or give "
+            "their shifts as `registration`."
         )
     reference = _reference(job, placed)
     transforms = np.where(placed[:, None, None], relative_to(transforms, reference), np.nan)

@@ -1,4 +1,4 @@
-"""First transforms from the thumbnails: shifts by search, then rotation and zoom where they show."""
+"""First transforms from the thumbnails: shifts by search, then turns and zoom where they show."""
 
 import numpy as np
 
@@ -124,7 +124,7 @@ def _place(
     kind: str,
     hope: float,
 ) -> tuple[np.ndarray | None, float]:
-    """The transform from `image` to `key` and their likeness; turns are tried if it is below `hope`."""
+    """The transform from `image` to `key` and their likeness. Below `hope`, turns are tried."""
     from scipy import ndimage
 
     field, key_spectrum = field_coordinates(key.shape), pictures.spectrum(key)

@@ -98,7 +98,8 @@ def normal_equations(
             for images in (block[batch], *(sample(batch) for sample in samplers))
         )
         _accumulate(
-            values, predicted, down, across, edges if sampling.is_shifted else edges[batch], pixels, block.shape[2], to_field[batch],
+            values, predicted, down, across, edges if sampling.is_shifted else edges[batch],
+            pixels, block.shape[2], to_field[batch],
             noises[batch], count, gram[batch], sums[batch],
         )  # fmt: skip
     return Equations(gram + np.triu(gram, 1).transpose(0, 2, 1), *sums.T)

@@ -39,7 +39,7 @@ class Registration:
 
     @property
     def shifts(self) -> np.ndarray:
-        """(T, 2) rows and columns at the frame's centre: `ndimage.shift(frame, shift)` aligns it."""
+        """(T, 2) rows and columns at the centre: `ndimage.shift(frame, shift)` aligns it."""
         return shifts_at(self.transforms, (np.array(self.frame_shape) - 1) / 2)
 
     @property
@@ -140,7 +140,8 @@ def _aligned(
     aligned = np.full(frame.shape, np.nan if dtype.kind == "f" else 0, dtype)
     if np.isfinite(transform).all():
         inverse, known = np.linalg.inv(transform), np.isfinite(frame)
-        # Pixels are moved by their numbers, as large labels would not survive a trip through floats.
+        # Pixels are moved by their numbers, as large labels would not survive a trip through
+        # floats.
         numbers = np.arange(1, frame.size + 1).reshape(frame.shape) * known
         source = ndimage.affine_transform(numbers, inverse, order=0, mode="grid-constant")
         if order == 0:

@@ -1,5 +1,6 @@
 """The coarse search: following the specimen through the thumbnails by cross-correlation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +42,7 @@ class Pictures:
         self.sigma = _smoothing(thumbnails[:: -(-len(thumbnails) // 4)] - pattern)
         self._taper = np.outer(*map(_taper, self.shape))
         cosines = [np.arange(n) / (2 * n) for n in self.shape]
-        band, surroundings = self._band(*cosines), _gaussian(*cosines, 4 * self.sigma)
+        band, surroundings = self._band(*cosines), _gaussian(cosines, 4 * self.sigma)
         batches = spans(len(thumbnails), min(32, -(-len(thumbnails) // 2)))
         self.images = np.concatenate(
             each(lambda k: _prepare(thumbnails[k] - pattern, band, surroundings), batches, STAGE)
@@ -55,7 +56,7 @@ class Pictures:
         self._evenness = (self._overlap**-0.5).astype(np.float32)
 
     def _band(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        return _gaussian(rows, cols, self.sigma) - _gaussian(rows, cols, 4 * self.sigma)
+        return _gaussian((rows, cols), self.sigma) - _gaussian((rows, cols), 4 * self.sigma)
 
     @property
     def chance_likeness(self) -> float:
@@ -214,9 +215,9 @@ def _follows_the_camera(pictures: Pictures, shifts: np.ndarray) -> bool:
     return votes >= 2
 
 
-def _gaussian(rows: np.ndarray, cols: np.ndarray, sigma: float) -> np.ndarray:
+def _gaussian(frequencies: Sequence[np.ndarray], sigma: float) -> np.ndarray:
     # Cut off before the numbers get so small that the processor slows down on them.
-    down, across = (np.exp(np.maximum(-2 * (np.pi * sigma * f) ** 2, -16)) for f in (rows, cols))
+    down, across = (np.exp(np.maximum(-2 * (np.pi * sigma * f) ** 2, -16)) for f in frequencies)
     return np.outer(down, across).astype(np.float32)
 
 
@@ -228,7 +229,7 @@ def _filled(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     filled = np.where(known, thumbnails, 0)
     filled -= filled.sum((1, 2), keepdims=True) / np.maximum(known.sum((1, 2), keepdims=True), 1)
     cosines = [np.arange(n) / (2 * n) for n in known.shape[1:]]
-    window = _gaussian(*cosines, 1.5) + 0.03 * _gaussian(*cosines, 8)
+    window = _gaussian(cosines, 1.5) + 0.03 * _gaussian(cosines, 8)
     total, weight = (
         fft.idctn(fft.dctn(images * known, axes=(1, 2)) * window, axes=(1, 2))
         for images in (filled, np.float32(1))
@@ -237,7 +238,7 @@ def _filled(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _sensor_pattern(thumbnails: np.ndarray) -> np.ndarray | np.float32:
-    """Grain that is the same in all frames, where the specimen is too smooth or sparse to hide it."""
+    """Grain that is the same in all frames, on a specimen too smooth or sparse to hide it."""
     frames, nothing = _filled(thumbnails)[0], np.float32(0)
     if len(frames) < 4 or min(frames.shape[1:]) < 16:
         return nothing
@@ -251,7 +252,7 @@ def _sensor_pattern(thumbnails: np.ndarray) -> np.ndarray | np.float32:
     if size <= grain(changes[0]) * max(0.3, 2 / np.sqrt(len(frames))):
         return nothing
     rows, cols = (np.arange(n) / (2 * n) for n in static.shape)
-    smooth = fft.idctn(fft.dctn(static) * _gaussian(rows, cols, 3))
+    smooth = fft.idctn(fft.dctn(static) * _gaussian((rows, cols), 3))
     # The tracks of beads are cut down to the size of the grain, or they would hide it.
     terms = fft.dctn(smooth + (static - smooth).clip(-3 * size, 3 * size), norm="ortho")
     ring = np.minimum(np.hypot(rows[:, None], cols) // 0.04, 12).astype(int)

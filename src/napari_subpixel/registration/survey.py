@@ -75,7 +75,7 @@ def survey(plane: Plane) -> Survey:
         halos, ridges = np.full_like(history[0], np.inf), np.zeros((2, *history.shape[1:]), bool)
         _find_spikes(history, standing, halos, ridges)
         if plane.count >= STUCK_FRAMES:
-            halos[_stuck(history[2] == history[3])] = -np.inf
+            halos[_stuck(history, standing / 4)] = -np.inf
         where = np.nonzero(halos[own] < np.inf)
         return (
             np.c_[where[0] + start, where[1]],
@@ -109,13 +109,15 @@ def survey(plane: Plane) -> Survey:
     )
 
 
-def _stuck(constant: np.ndarray) -> np.ndarray:
-    """Pixels that never change, between two that do. Where many never change, noise is just low."""
-    if not 0 < constant.mean() < 0.03:
+def _stuck(history: np.ndarray, sigma: np.float32) -> np.ndarray:
+    """Pixels that never change, between two that do and that lie elsewhere by more than `sigma`."""
+    constant = history[2] == history[3]
+    if not 0 < constant.mean() < 0.03:  # Where many never change, the noise is just low.
         return np.zeros_like(constant)
-    padded = np.pad(constant, 1)
-    beside, above = padded[1:-1, :-2] | padded[1:-1, 2:], padded[:-2, 1:-1] | padded[2:, 1:-1]
-    return constant & ~(beside & above)
+    with np.errstate(invalid="ignore"):
+        means = np.pad(np.where(constant, np.nan, history[1] / history[0]), 1, "reflect")
+        between = means[1:-1, :-2] + means[1:-1, 2:], means[:-2, 1:-1] + means[2:, 1:-1]
+        return constant & np.any(np.abs(np.divide(between, 2) - history[2]) > sigma, axis=0)
 
 
 def _binning(sample: np.ndarray, shape: tuple[int, int], guess: Noise) -> int:
@@ -128,8 +130,8 @@ def _binning(sample: np.ndarray, shape: tuple[int, int], guess: Noise) -> int:
 
     def variance(size: int) -> float:
         rows, cols = (length // size * size for length in frames.shape[1:])
-        lines = sum(frames[:, first:rows:size, :cols] for first in range(size))
-        return float(np.var(sum(lines[..., first::size] for first in range(size)))) / size**4
+        lines = np.sum([frames[:, first:rows:size, :cols] for first in range(size)], axis=0)
+        return float(np.mean([lines[..., first::size] for first in range(size)], 0).var()) / size**2
 
     # Binning by n leaves 1/n² of white noise, and less than that of a lattice that it destroys.
     whole = variance(1)
@@ -141,16 +143,17 @@ def _binning(sample: np.ndarray, shape: tuple[int, int], guess: Noise) -> int:
 
 def _raw_peaks(plane: Plane, greatest: np.ndarray, rows: slice) -> np.ndarray:
     """The band's two highest levels over time, as rows of (raw value, number of pixels)."""
-    top = np.float64(greatest) * plane.unit + plane.level
+    top = greatest.astype(float) * plane.unit + plane.level
     if plane.flat is not None:
         top *= plane.flat[rows]
     if plane.dark is not None:
         top += plane.dark[rows]
     # Undoing the corrections is exact only to float32.
-    top, peaks = top[np.isfinite(top)], []
+    top = top[np.isfinite(top)]
+    peaks: list[tuple[float, int]] = []
     while top.size and len(peaks) < 2:
         level = top.max() - 1e-5 * (abs(top.max() - plane.level) + plane.unit)
-        peaks.append((level, np.count_nonzero(top >= level)))
+        peaks.append((level, int(np.count_nonzero(top >= level))))
         top = top[top < level]
     return np.array(peaks).reshape(-1, 2)
 
@@ -216,7 +219,8 @@ def _accumulate(
                 for c in range(cols - 2):
                     high = max(max(above[c + 1], below[c + 1]), max(line[c], line[c + 2]))
                     low = min(min(above[c + 1], below[c + 1]), min(line[c], line[c + 2]))
-                    # The corners lie below a bead's shoulders, which gives a bead the room it needs.
+                    # The corners lie below a bead's shoulders, which gives a bead the room it
+                    # needs.
                     high, low = (
                         max(high, max(above[c], below[c + 2])),
                         min(low, min(above[c], below[c + 2])),
@@ -270,4 +274,6 @@ def _find_spikes(
             always = sign * history[2 if sign > 0 else 3, r, c] - second
             if always > max(standing, 0.5 * height, second - lowest):
                 # The dimmer pair of sides, as a second fault may be in the other.
-                halos[r, c] = (2 * min(sign * sides[0], sign * sides[1]) - 4 * lowest) / height
+                halos[r, c] = (
+                    2 * min(sign * sides[0], sign * sides[1]) - 4 * lowest + (second - lowest) / 2
+                ) / height

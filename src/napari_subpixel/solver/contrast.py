@@ -1,4 +1,4 @@
-"""How much an estimate varies around each camera pixel, which sets how closely frames can fit it."""
+"""An estimate's contrast around each camera pixel, which limits how closely frames can fit it."""
 
 import numpy as np
 

@@ -24,7 +24,7 @@ INTERPOLATION_SIGMA = 0.4  # camera pixels; just wide enough to bridge the gaps 
 
 @dataclass(frozen=True, eq=False)
 class Fused:
-    """`stencil[rows[r], dr, dc + 3, c]` is the entry of A for pixels (r, c) and (r + dr, c + dc)."""
+    """`stencil[rows[r], dr, dc + 3, c]` is A for the pixels (r, c) and (r + dr, c + dc)."""
 
     tile: Tile
     data: np.ndarray
@@ -113,7 +113,8 @@ def _shifted_stencil(sampling: Sampling, weights: np.ndarray) -> tuple[np.ndarra
     )
     for axis, band in enumerate((down, across)):
         windows = np.ascontiguousarray(sampling.windows[:, axis])
-        _fill_band(*sampling.axis_taps(axis), windows, sampling.tile.scale[axis], band)
+        first, taps = sampling.axis_taps(axis)
+        _fill_band(first, taps, windows, sampling.tile.scale[axis], band)
     down = down[:, 3:] * weights[:, None, None]
     period, count = sampling.tile.scale[0], down.shape[2]
     is_new = np.r_[[True] * period, (down[..., period:] != down[..., :-period]).any((0, 1))]

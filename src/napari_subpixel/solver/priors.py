@@ -25,7 +25,8 @@ class Evidence:
     """What is known of the specimen and the noise, the same for all tiles.
 
     `frames` is the sum of the frames' weights, `steepness` their mean squared gradient, and
-    `freedom` the number of unknowns that they determine for each camera pixel.
+    `freedom` the number of unknowns that they determine for each camera pixel. `sparseness` is 1
+    for an even texture, and tens for a few beads.
     """
 
     spectrum: Spectrum
@@ -33,6 +34,7 @@ class Evidence:
     frames: float
     steepness: float
     freedom: float = 1.0
+    sparseness: float = 1.0
 
     def averaging_out(self) -> "Evidence":
         """As if all misfit were noise. The frames are then followed as closely as they allow."""
@@ -118,7 +120,7 @@ class Huber(Gaussian):
     def reweighted(
         self, fused: Fused, blur: Blur, first: Penalty, history: list[np.ndarray]
     ) -> Penalty:
-        """The parabolas that touch the Huber function at the estimate and lie above it elsewhere."""
+        """The parabolas that touch the Huber function at the estimate, from above."""
         estimate, response = history[-1], clique_response(*fused.tile.frequencies(), self.scale)
         size = np.abs(to_image(estimate * response))
         weight = np.float32(self.strength * self.weight)

@@ -23,7 +23,7 @@ FLOOR_ROUNDS = 2
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A tile's image as a spectrum, with the costs that led to it in units of the noise variance."""
+    """A tile's image as a spectrum, with the costs that led to it, in noise variances."""
 
     fused: Fused
     blur: Blur

@@ -28,7 +28,7 @@ class Frames:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        return (self.stop - self.start, *self.data.shape[-2:])
+        return self.stop - self.start, self.data.shape[-2], self.data.shape[-1]
 
     @property
     def dtype(self) -> np.dtype:
@@ -150,7 +150,8 @@ class Blend:
 
     def __getitem__(self, key: tuple[slice, ...]) -> np.ndarray:
         patches = (plane.read(*key) for plane in self._planes)
-        total, weight = np.float32(0), np.float32(0)
+        total: np.ndarray = np.zeros(1, np.float32)
+        weight = total
         with np.errstate(invalid="ignore"):
             for patch, share in zip(patches, self._shares, strict=True):
                 known = np.isfinite(patch)
