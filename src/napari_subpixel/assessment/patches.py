@@ -17,7 +17,7 @@ from .window import MEAN_SQUARE, hann
 SIDES = (32, 24, 16)  # camera pixels; the largest that fits is taken
 FEWEST_FRAMES = 4  # Each half needs two to tell anything from its aliases.
 WHOLE = 0.9  # A frame must see this share of what the better frames see of a patch.
-LEAST_USABLE = 0.15  # share of a patch
+LEAST_USABLE = 0.5  # share of a patch; in narrow gaps, clipped edges still ring
 
 
 @dataclass(frozen=True, eq=False)

@@ -70,7 +70,7 @@ class Resolution:
         if self.value is None:
             cause = "the halves of the frames do not agree on the specimen"
             if not len(self.frequencies):
-                cause = "too few frames show one unsaturated patch"
+                cause = "too few frames are usable, or they share no unsaturated patch"
             return f"The resolution could not be measured: {cause}."
         limits = [f"the camera's limit is {self.pixel_size / self.nyquist:.3g}"]
         if self.cutoff:

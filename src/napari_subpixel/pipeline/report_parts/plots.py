@@ -45,7 +45,7 @@ def _rings(axes: Axes, result: "Result") -> None:
         )
     axes.set(xlabel=f"Cycles per {found.unit.removesuffix('s')}", ylabel="Correlation")
     axes.set(xlim=(0, None), ylim=(-0.2, 1.05))
-    axes.legend(frameon=False)
+    axes.legend(framealpha=1)
 
 
 def _used(result: "Result", *columns: str) -> list[np.ndarray]:
