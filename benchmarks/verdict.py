@@ -231,8 +231,8 @@ def summary(outcomes: list[Outcome]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--first", type=int, default=1000, help="the first seed")
-    parser.add_argument("--count", type=int, default=252)
+    parser.add_argument("--first", type=int, default=2000, help="the first seed")
+    parser.add_argument("--count", type=int, default=168)
     parser.add_argument("--each", action="store_true", help="print every stack's outcome")
     arguments = parser.parse_args()
     outcomes = []

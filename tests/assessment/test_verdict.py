@@ -218,7 +218,8 @@ def test_the_quick_verdict_heeds_the_options(aliased):
 
 def test_seeded_simulations():
     benchmark = runpy.run_path(str(BENCHMARK))
-    outcomes = [benchmark["run"](benchmark["case_for"](seed)) for seed in range(14)]
+    seeds = [*range(14), 1003]  # The last is a strong pattern under half-pixel shifts.
+    outcomes = [benchmark["run"](benchmark["case_for"](seed)) for seed in seeds]
     assert [o.case for o in outcomes if o.has_no_detail and o.told] == []
     clear = [o.told for o in outcomes if o.is_clear_gain]
     assert len(clear) >= 4

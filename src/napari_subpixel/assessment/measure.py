@@ -21,7 +21,7 @@ MOST_SPECTRA, MOST_WEIGHTS = 1200, 320
 FEWEST_PATCHES, FEWEST_GROUPS = 16, 4
 # Neighbouring frequencies of a Hann window, and overlapping patches, share their noise.
 REDUNDANCY = 4.5
-PATTERN_DOUBT = 0.25  # No sensor's pattern is quite white, so its share is known only so well.
+PATTERN_DOUBT = 0.5  # A pattern pulls at the shifts, so its fitted share may err this much.
 SPECTRUM_DOUBT = 3  # The specimen may have this many times the power that is expected.
 FINE_DETAIL = 0.35  # cycles per camera pixel
 FAINTEST = 2e-5  # Past the limit, detail with less of the coarse structure's power is no gain.
