@@ -30,6 +30,7 @@ COARSE_ERROR = 0.15  # camera pixels; the first estimate is smoothed to allow fo
 UNSURE = 0.02  # camera pixels; with shifts less sure than this, more probes are used
 FAR_DRIFT = 0.06  # share of the field over which uneven light starts to matter
 SPARSE, MOST_BOOST = 3.0, 30.0
+CLEAR = 25.0  # emptiness past which the background's noise is nothing beside the details
 PROBE_DAMAGE = 3e-3  # Probes give sums over many pixels, which a few outliers do not disturb.
 
 
@@ -78,7 +79,6 @@ class Calibration:
             Evidence(Spectrum(), noise, weights.sum(), steepness=0.1),
             np.full(plane.count, np.nan),
         )
-        self.is_faint = False
         self.edge_leverage, self.has_outliers, self.boost = 0.0, False, 1.0
         # Until the motion is known well enough to tell them from beads, all spikes are ignored.
         faulty = sensor.faulty_pixels(found, self.model, task.optics, all_spikes=True)
@@ -118,7 +118,7 @@ class Calibration:
         Between faint, sparse details a boosted estimate holds noise that each frame would
         recognise as its own. The adaptive prior clears that.
         """
-        if not self.is_faint:
+        if self.boost < SPARSE or self.model.evidence.emptiness > CLEAR:
             return estimate
         solver = self.solver
         adaptive = Adaptive(solver.prior.evidence, optics=solver.optics)
@@ -224,12 +224,10 @@ class Calibration:
             model.weights.sum(),
             mean_steepness,
             max(recovery.freedom, 1e-4),
-            _sparseness(slopes, noise.variance(light) / noise.typical),
+            _emptiness(slopes),
         )
-        self.boost = min(max(evidence.sparseness / 1.5, 1), MOST_BOOST)
+        self.boost = _boost(slopes, noise.variance(light) / noise.typical)
         self.model = replace(model, evidence=evidence, rings=rings)
-        # In a sparse field the median slope is that of the noise.
-        self.is_faint = self.boost > SPARSE and np.median(slopes) > 0.03 * slopes.mean()
         return leverage
 
     def _update_frames(
@@ -312,7 +310,14 @@ def _nearest(among: np.ndarray, wanted: int) -> int:
     return int(frames[np.abs(frames - wanted).argmin()])
 
 
-def _sparseness(steepness: np.ndarray, relative_noise: np.ndarray) -> float:
+def _emptiness(slopes: np.ndarray) -> float:
+    """The mean squared slope over its median, as a multiple of that for Gaussian slopes."""
+    if not slopes.any():
+        return 1.0
+    return max(float(np.log(2) * slopes.mean() / (np.median(slopes) + 1e-6 * slopes.mean())), 1.0)
+
+
+def _boost(steepness: np.ndarray, relative_noise: np.ndarray) -> float:
     """How much stronger the detail is, over the noise, where it lies than on average.
 
     A few bright beads barely raise the mean spectrum, and a prior made from that would blunt just
@@ -321,4 +326,4 @@ def _sparseness(steepness: np.ndarray, relative_noise: np.ndarray) -> float:
     if not steepness.any():
         return 1.0
     where_it_lies = np.average(steepness / relative_noise, weights=steepness) / steepness.mean()
-    return max(float(where_it_lies) / 2, 1.0)  # Gaussian slopes give 2.
+    return float(np.clip(where_it_lies / 3, 1, MOST_BOOST))  # An even texture gives 2 to 3.

@@ -22,16 +22,19 @@ from .iterate import Penalty
 from .priors import Evidence, Wiener, frequency_grid
 from .spectrum import Spectrum
 
-STIFFNESS = 0.64  # of M, relative to the Wiener prior where that and the frames weigh the same
-FLAT_FLOOR = 0.012  # added to C, as a share of its mean: nowhere is certain to be flat
-ROUNDNESS = 0.006  # added to C, as a share of its trace: no fibre is certain to be straight
-FIRST_SHARE = 0.13  # of the first estimate's C is kept, so that texture does not clump
-WIENER_SHARE = 0.02  # of the Wiener prior stays, for what the specimen's spectrum rules out
+STIFFNESS = 0.5  # of M, relative to the Wiener prior where that and the frames weigh the same
+FLAT_FLOOR = 0.01  # added to C, as a share of its mean: nowhere is certain to be flat
+ROUNDNESS = 0.004  # added to C, as a share of its trace: no fibre is certain to be straight
+FIRST_SHARE = 0.33  # of the first estimate's C is kept, so that an even texture does not clump
+WIENER_SHARE = 0.005  # of the Wiener prior stays, for what the specimen's spectrum rules out
 SHOT_POWER = 0.3  # Bright places have more noise, but also more detail than C shows yet.
 # The window's sigma is one fine pixel where the frames reach this frequency, in cycles per fine
 # pixel, and grows as a power of how much less they reach.
-WINDOW_FREQUENCY, WINDOW_POWER, WINDOW_LIMITS = 0.29, 1.6, (0.6, 4.0)
-STEEPEST_FALL = 10.0
+WINDOW_FREQUENCY, WINDOW_POWER, WINDOW_LIMITS = 0.4, 0.7, (0.6, 4.0)
+# The emptier the field, the more its first estimate rings, and the finer its details lie apart.
+# These are the powers of the emptiness, up to a limit, that scale the constants above.
+STIFFER, FORGETFUL, NARROWER, EMPTIEST = 0.1, -1.6, -0.18, 12.0
+STEEPEST_FALL = 14.0  # of the spectrum that a Hessian alone can follow
 ASIDE = np.float32(0.15)  # smoothing at right angles to a second difference evens out directions
 CROSS = np.float32(np.sqrt(2) / 4)
 
@@ -51,7 +54,11 @@ class Adaptive(Wiener):
             for spectrum in history[:1] + history[1:][-1:]
         ]
         metric = np.zeros((len(images[0]), 6, images[0].shape[1]), np.float32)
-        shares = [1.0] if len(images) == 1 else [FIRST_SHARE, 1.0]
+        shares = (
+            [1.0]
+            if len(images) == 1
+            else [FIRST_SHARE * _emptiness(self.evidence) ** FORGETFUL, 1.0]
+        )
         for image, share in zip(images, shares, strict=True):
             _add_hessian_products(image, np.float32(share), metric)
         weights = self._weights(blur, history[0]) * np.float32(
@@ -105,13 +112,20 @@ def _calibration(
         return float(np.exp(np.average(np.log(values), weights=contested)))
 
     reach = typical(np.sqrt(squared / cells))
-    sigma = np.clip((WINDOW_FREQUENCY / reach) ** WINDOW_POWER, *WINDOW_LIMITS)
+    sigma = np.clip(
+        (WINDOW_FREQUENCY * _emptiness(evidence) ** NARROWER / reach) ** WINDOW_POWER,
+        *WINDOW_LIMITS,
+    )
     window = np.exp(-0.5 * (np.arange(int(2.5 * sigma) + 2) / sigma) ** 2)
     return (
         max(float(np.average(response * power * recovered, weights=area)), 1e-16),
-        typical(evidence.variance / (power * response)),
+        typical(evidence.variance / (power * response)) * _emptiness(evidence) ** STIFFER,
         (window / (2 * window.sum() - 1)).astype(np.float32),
     )
+
+
+def _emptiness(evidence: Evidence) -> float:
+    return min(evidence.emptiness, EMPTIEST)
 
 
 def _whitening(evidence: Evidence, rows: np.ndarray, cols: np.ndarray) -> np.ndarray | np.float32:
@@ -172,11 +186,11 @@ def _add_hessian_products(image: np.ndarray, share: np.float32, products: np.nda
 
 @kernel()
 def _invert_smoothed(products: np.ndarray, window: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """M = weight · trace^(1/16) · (C + floor)⁻¹. Without that root, faint detail would fade."""
+    """M = weight · (C + floor)⁻¹, with C the products smoothed by the window."""
     rows, _, cols = products.shape
     reach = len(window) - 1
     metric = np.zeros_like(products)
-    column_sums, factors = np.zeros(cols + 2 * reach, np.float32), np.zeros(cols, np.float32)
+    column_sums = np.zeros(cols + 2 * reach, np.float32)
     inner = column_sums[reach:]
     for r in range(rows):
         for entry in range(6):
@@ -201,16 +215,13 @@ def _invert_smoothed(products: np.ndarray, window: np.ndarray, weights: np.ndarr
         )
         weight = weights[r]
         for c in range(cols):
-            trace = m0[c] + m1[c] + m2[c] + np.float32(FLAT_FLOOR)
-            factors[c] = weight[c] * np.sqrt(np.sqrt(np.sqrt(np.sqrt(trace)))) / trace
-        for c in range(cols):
             # Divided by the trace, so that the determinant stays within float32.
             unit = np.float32(1) / (m0[c] + m1[c] + m2[c] + np.float32(FLAT_FLOOR))
             floor = np.float32(FLAT_FLOOR * (1 - ROUNDNESS)) * unit + np.float32(ROUNDNESS)
             xx, yy, zz = m0[c] * unit + floor, m1[c] * unit + floor, m2[c] * unit + floor
             xy, xz, yz = m3[c] * unit, m4[c] * unit, m5[c] * unit
             first, second, third = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
-            size = factors[c] / (xx * first + xy * second + xz * third)
+            size = weight[c] * unit / (xx * first + xy * second + xz * third)
             m0[c], m3[c], m4[c] = size * first, size * second, size * third
             m1[c], m2[c] = size * (xx * zz - xz * xz), size * (xx * yy - xy * xy)
             m5[c] = size * (xy * xz - xx * yz)

@@ -25,8 +25,8 @@ class Evidence:
     """What is known of the specimen and the noise, the same for all tiles.
 
     `frames` is the sum of the frames' weights, `steepness` their mean squared gradient, and
-    `freedom` the number of unknowns that they determine for each camera pixel. `sparseness` is 1
-    for an even texture, and tens for a few beads.
+    `freedom` the number of unknowns that they determine for each camera pixel. `emptiness` is 1
+    for an even texture, and tens where most of the field is background.
     """
 
     spectrum: Spectrum
@@ -34,7 +34,7 @@ class Evidence:
     frames: float
     steepness: float
     freedom: float = 1.0
-    sparseness: float = 1.0
+    emptiness: float = 1.0
 
     def averaging_out(self) -> "Evidence":
         """As if all misfit were noise. The frames are then followed as closely as they allow."""
