@@ -11,7 +11,6 @@ from ..camera.optics import Optics
 from ..camera.tile import Region, Scale, Tile
 from ..registration import fit, motion
 from ..registration.survey import BLOWN_OUT, Survey
-from ..solver.adaptive import Adaptive
 from ..solver.priors import Evidence, Wiener
 from ..solver.solve import Estimate, Solver
 from ..solver.spectrum import Recovery, Spectrum
@@ -29,8 +28,8 @@ LONGEST_STEP = 1.0  # camera pixels; the fit is linear, and holds no further
 COARSE_ERROR = 0.15  # camera pixels; the first estimate is smoothed to allow for it
 UNSURE = 0.02  # camera pixels; with shifts less sure than this, more probes are used
 FAR_DRIFT = 0.06  # share of the field over which uneven light starts to matter
-SPARSE, MOST_BOOST = 3.0, 30.0
-CLEAR = 25.0  # emptiness past which the background's noise is nothing beside the details
+MOST_BOOST = 30.0
+QUIET = 3.0  # In a sparse field, up to this many times the median steepness is background.
 PROBE_DAMAGE = 3e-3  # Probes give sums over many pixels, which a few outliers do not disturb.
 
 
@@ -79,6 +78,7 @@ class Calibration:
             Evidence(Spectrum(), noise, weights.sum(), steepness=0.1),
             np.full(plane.count, np.nan),
         )
+        self.quiet = 0.0
         self.edge_leverage, self.has_outliers, self.boost = 0.0, False, 1.0
         # Until the motion is known well enough to tell them from beads, all spikes are ignored.
         faulty = sensor.faulty_pixels(found, self.model, task.optics, all_spikes=True)
@@ -111,18 +111,6 @@ class Calibration:
         return Solver(
             Optics(fill_factor=self.task.optics.fill_factor), Wiener(evidence, 1 / self.boost)
         )
-
-    def scene(self, estimate: Estimate) -> Estimate:
-        """What the frames are fitted to.
-
-        Between faint, sparse details a boosted estimate holds noise that each frame would
-        recognise as its own. The adaptive prior clears that.
-        """
-        if self.boost < SPARSE or self.model.evidence.emptiness > CLEAR:
-            return estimate
-        solver = self.solver
-        adaptive = Adaptive(solver.prior.evidence, optics=solver.optics)
-        return replace(solver, prior=adaptive).resume(estimate, estimate.fused)
 
     def run(self) -> Model:
         patterns_left, rough = None, True
@@ -183,8 +171,7 @@ class Calibration:
 
         def read(probe: tuple[Tile, Estimate | None]) -> Reading:
             cleaned = clean(model, probe[0], solver, probe[1], PROBE_DAMAGE, rough)
-            scene = self.scene(cleaned.estimate)
-            return read_probe(model, cleaned, scene, terms, len(self.probes))
+            return read_probe(model, cleaned, terms, len(self.probes), self.quiet)
 
         readings = each(read, zip(self.probes, self.estimates, strict=True), "Fitting the frames")
         self.estimates = [reading.estimate for reading in readings]
@@ -228,6 +215,9 @@ class Calibration:
         )
         self.boost = _boost(slopes, noise.variance(light) / noise.typical)
         self.model = replace(model, evidence=evidence, rings=rings)
+        self.quiet = 0.0
+        if self.boost > 1:
+            self.quiet = QUIET * float(np.median(steepness)) * min(self.boost / 3 - 1 / 3, 1)
         return leverage
 
     def _update_frames(

@@ -52,6 +52,7 @@ def estimate_jointly(calibration: Calibration, solver: Solver | None, scale: Sca
             terms,
             precisions,
             probe.estimate.steepness,
+            calibration.quiet,
         )
 
     def solve_again(probe: Cleaned) -> Cleaned:

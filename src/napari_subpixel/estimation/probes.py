@@ -100,7 +100,7 @@ class Reading:
     has_outliers: bool
 
 
-def read_probe(model: Model, cleaned: Cleaned, scene: Estimate, terms: int, probes: int) -> Reading:
+def read_probe(model: Model, cleaned: Cleaned, terms: int, probes: int, quiet: float) -> Reading:
     sampling, block, estimate = cleaned.sampling, cleaned.block, cleaned.estimate
     samplers = sampling.samplers(estimate.spline)
     if cleaned.moving is not None:
@@ -109,10 +109,17 @@ def read_probe(model: Model, cleaned: Cleaned, scene: Estimate, terms: int, prob
         # A frame that is contradicted all over is misplaced or alien, which must show in its fit.
         outliers = cleaned.outliers & np.isfinite(block)
         block = without(block, outliers & (outliers.mean((1, 2), keepdims=True) < 2 * SPECKLED))
-    fitted_to = samplers if scene is estimate else sampling.samplers(scene.spline)
     precisions = model.light.precision(model.noise)
     equations = normal_equations(
-        block, sampling, fitted_to, model.noise, model.field, terms, precisions, scene.steepness
+        block,
+        sampling,
+        samplers,
+        model.noise,
+        model.field,
+        terms,
+        precisions,
+        estimate.steepness,
+        quiet,
     )
 
     seen = np.flatnonzero(model.used & (equations.pixels > 0))

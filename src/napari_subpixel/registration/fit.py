@@ -74,10 +74,12 @@ def normal_equations(
     count: int = LINEAR.stop,
     precisions: np.ndarray | None = None,
     steepness: np.ndarray | None = None,
+    quiet: float = 0.0,
 ) -> Equations:
     """The equations of the first `count` terms, from `Sampling.samplers` and `field_coordinates`.
 
-    `precisions` holds each frame's, and `steepness` is on the tile's camera grid.
+    `precisions` holds each frame's, and `steepness` is on the tile's camera grid. Where that is
+    below `quiet` the scene holds only noise, which each frame would recognise as its own.
     """
     to_field = sampling.cameras.copy()
     to_field[:, :, 2] += sampling.tile.origin
@@ -100,7 +102,7 @@ def normal_equations(
         _accumulate(
             values, predicted, down, across, edges if sampling.is_shifted else edges[batch],
             pixels, block.shape[2], to_field[batch],
-            noises[batch], count, gram[batch], sums[batch],
+            noises[batch], np.float32(quiet), count, gram[batch], sums[batch],
         )  # fmt: skip
     return Equations(gram + np.triu(gram, 1).transpose(0, 2, 1), *sums.T)
 
@@ -116,13 +118,14 @@ def _accumulate(
     width: int,
     to_field: np.ndarray,
     noise: np.ndarray,
+    quiet: np.float32,
     count: int,
     gram: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     # Stores at constant offsets in one array are what lets the long loop vectorise.
     columns = np.zeros(TERMS * STRIP, np.float32)
-    zero, one = np.float32(0), np.float32(1)
+    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
     for k in range(len(values)):
         read, shot, floor, misfit = noise[k, 0], noise[k, 1], noise[k, 2], noise[k, 3]
         for first in range(width, values.shape[1] - width, STRIP):
@@ -153,10 +156,8 @@ def _accumulate(
                 used += one if known else zero
                 capped += min(residual * residual / variance, np.float32(MISFIT_CAP))
                 columns[n], columns[STRIP + n] = root * residual, root
-                columns[2 * STRIP + n], columns[3 * STRIP + n] = (
-                    root * light,
-                    root * bend / np.float32(2),
-                )
+                root *= one - quiet / (steep[n] + quiet + np.float32(1e-30))
+                columns[2 * STRIP + n], columns[3 * STRIP + n] = root * light, root * bend * half
                 columns[4 * STRIP + n], columns[5 * STRIP + n] = root * gy, root * gx
             sums[k, 0] += used
             sums[k, 1] += capped
