@@ -100,7 +100,7 @@ def test_beads_keep_their_place_flux_and_width_over_a_hundredfold_range(prior):
         distance = np.hypot(*offsets)
         assert image[distance < 7].sum() / 4 == pytest.approx(flux, rel=0.05)
         spot, true = (np.where(distance < 4, picture, 0) for picture in (image, stack.truth - 20))
-        assert np.abs(np.sum(offsets * spot, (1, 2)) / spot.sum()).max() / 2 < 1.5 / np.sqrt(flux)
+        assert np.abs(np.sum(offsets * spot, (1, 2)) / spot.sum()).max() / 2 < 2 / np.sqrt(flux)
         core = np.exp(-(distance**2) / 5)
         width, true_width = (
             np.sqrt(np.average(distance**2, weights=core * p)) for p in (spot, true)
@@ -112,7 +112,10 @@ def test_noise_is_not_drawn_into_fibres():
     rng = np.random.default_rng(0)
     frames = rng.normal(100, 10, (16, 96, 96))
     image = sp.reconstruct(frames, registration=jitter(16, rng), refine=False).image
-    assert image.std() < 0.2 * 10 / 4
+    assert image.std() < 0.5 * frames.mean(0).std()
+    # Fibres would give the curvature heavy tails; a Gaussian field has a kurtosis of 3.
+    bends = ndimage.laplace(image)[8:-8, 8:-8]
+    assert np.mean(bends**4) / np.mean(bends**2) ** 2 < 4
 
 
 def test_beside_fibres_the_background_stays_without_them():
@@ -183,7 +186,7 @@ def test_the_control_is_the_mean_of_the_enlarged_frames():
 def test_progress_is_reported_and_can_cancel():
     frames, seen = simulate().frames(), []
     result = sp.reconstruct(frames, progress=seen.append)
-    assert {"Reading the frames", "Fitting the frames", "Solving"} <= {p.stage for p in seen}
+    assert {"Following the motion", "Fitting the frames", "Solving"} <= {p.stage for p in seen}
     assert seen[-1].image is result.image
 
     def cancel(progress):

@@ -26,6 +26,7 @@ CLIPPED_SHARE = 0.15  # of the frames; in fewer, a clipped pixel is a mere hole
 PILED_SHARE = 0.01  # With this many pixels at the highest value, the camera clips there.
 SLIP_FREQUENCY = 0.14  # cycles per camera pixel; true aliases are faint below it
 RINGS = 128  # for each cycle per camera pixel
+LARGER = 2.5  # Faint detail takes more pixels to show than motion does.
 THUMBNAIL_SIDE = 256
 
 
@@ -131,7 +132,7 @@ def probe_tiles(model: Model, region: Region) -> list[Tile]:
     to_frame[:2, 2] /= binning
     thumbnail = ndimage.affine_transform(thumbnail, to_frame, order=0, cval=np.nan)
     region = surroundings(region, model.plane.shape)
-    tiles = choose_probes(thumbnail, binning, region, GRID, model.plane.count)
+    tiles = choose_probes(thumbnail, binning, region, GRID, model.plane.count, larger=LARGER)
     return [Tile.around(tile.core, GRID, OVERLAP) for tile in tiles]
 
 

@@ -4,8 +4,9 @@ Images are held as cosine transforms. There a symmetric blur is a product, and t
 acts as a mirror, so nothing wraps around.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import fft
@@ -22,6 +23,14 @@ def to_spectrum(image: np.ndarray) -> np.ndarray:
 def to_image(spectrum: np.ndarray) -> np.ndarray:
     """The inverse and the adjoint of `to_spectrum`; `spectrum` may be overwritten."""
     return fft.idctn(spectrum, norm="ortho", overwrite_x=True)
+
+
+def gaussian(frequencies: Sequence[np.ndarray], sigma: float) -> np.ndarray:
+    """The response of a Gaussian filter at every pair of a row and a column frequency."""
+    # Cut off before the numbers get so small that the processor slows down on them.
+    exponents = (np.maximum(-2 * (np.pi * sigma * f) ** 2, -20) for f in frequencies)
+    down, across = (np.exp(exponent).astype(np.float32) for exponent in exponents)
+    return np.outer(down, across)
 
 
 @dataclass(frozen=True)
@@ -103,3 +112,11 @@ class Blur:
         spectrum = to_spectrum(image)
         spectrum *= self._gain
         return spectrum
+
+
+def blur_on(optics: Optics, tile: Tile) -> Blur:
+    """A `Blur` that tiles of one size share."""
+    return _shared_blur(optics, Tile((0, 0, 0, 0), (0, 0), tile.shape, tile.scale, 0))
+
+
+_shared_blur = lru_cache(8)(Blur)

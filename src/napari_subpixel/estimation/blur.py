@@ -19,11 +19,12 @@ LEAST_SLOPE, USUAL_SLOPE = 0.3, 1.5
 CAUTION = 0.7  # The bound is only a bound, and too wide a PSF does more harm than too narrow.
 
 
-def allowed_optics(rings: Rings, stated: Optics) -> Optics:
+def allowed_optics(rings: Rings, stated: Optics, is_dithered: bool) -> Optics:
     """`stated`, or if that would ring, optics narrowed until the spectrum falls as it should."""
     pixel_only = replace(stated, narrowing=0.0)
     # The rings near a pixel's own null are faint, so both of their measures must agree.
-    if (
+    # Without motion they are the prior's guess.
+    if is_dithered and (
         min(
             _rise(rings, pixel_only, power=power, clear=2, beyond=NEAR_NULL)
             for power in (rings.power, rings.typical)

@@ -20,7 +20,7 @@ from . import frames, sensor
 from .light import GROUPS, Light
 from .model import Model
 from .outliers import clean
-from .probes import Reading, choose_probes, probe_scale, read_probe
+from .probes import Reading, choose_probes, probe_scale, read_probe, usual_detail
 
 MOST_ROUNDS = 12
 PATTERN_ROUNDS = 3
@@ -78,7 +78,8 @@ class Calibration:
             Evidence(Spectrum(), noise, weights.sum(), steepness=0.1),
             np.full(plane.count, np.nan),
         )
-        self.quiet = 0.0
+        self._stride, self._last_step = 2.0, np.zeros((plane.count, 2))
+        self.quiet = self.leverage = 0.0
         self.edge_leverage, self.has_outliers, self.boost = 0.0, False, 1.0
         # Until the motion is known well enough to tell them from beads, all spikes are ignored.
         faulty = sensor.faulty_pixels(found, self.model, task.optics, all_spikes=True)
@@ -102,6 +103,8 @@ class Calibration:
         self.probes = choose_probes(
             thumbnail, found.binning, self.task.region, self.scale, model.plane.count, more
         )
+        share = usual_detail(thumbnail, found.binning, self.task.region, self.probes)
+        self.model = replace(model, usual_detail=share)
         self.estimates: list[Estimate | None] = [None] * len(self.probes)
 
     @property
@@ -121,10 +124,7 @@ class Calibration:
             dimmed = np.abs(model.light.log_gain - before.light.log_gain)[model.used].max()
             rough = done < 4 and (moved > 0.3 or dimmed > 0.1)
             if done == 1:
-                plane = replace(
-                    model.plane, faulty=sensor.faulty_pixels(self.found, model, self.task.optics)
-                )
-                self.model = replace(model, plane=plane)
+                rough |= self._settle_spikes()
                 self._add_probes_if_unsure()
             if patterns_left is None and sensor.shows_pattern(pairs, before, done < 2):
                 # That round was drawn to the pattern, so only what it learnt of the light is kept.
@@ -141,7 +141,11 @@ class Calibration:
                 )
                 continue
             variances = before.evidence.variance, model.evidence.variance
-            steady = max(variances) < 1.15 * min(variances) and model.motion == before.motion
+            # The assumed noise sways the one that is found only as far as the estimate follows it.
+            swayed = abs(np.log(variances[0] / variances[1])) * max(self.leverage, 0.1)
+            misplaced = moved**2 * model.evidence.steepness / model.evidence.variance
+            misplaced = max(misplaced, moved**2 / (model.noise.misfit or np.inf))
+            steady = swayed < 0.1 and misplaced < 0.1 and model.motion == before.motion
             if (
                 done >= 2
                 and steady
@@ -156,6 +160,19 @@ class Calibration:
         self.model = replace(self.model, light=light, plane=plane)
         return self.model
 
+    def _settle_spikes(self) -> bool:
+        """Give back the spikes that may be beads; returns whether the fit must start afresh."""
+        model = self.model
+        faulty = sensor.faulty_pixels(self.found, model, self.task.optics)
+        self.model = replace(model, plane=replace(model.plane, faulty=faulty))
+        freed = model.plane.faulty is not None and faulty is None
+        if not (freed and self.task.refine) or sensor.travel(model).any():
+            return False
+        # Without them there was nothing to hold on to, so they are the specimen, and at rest.
+        at_rest = 0 * model.transforms + np.eye(3)
+        self.model = replace(self.model, transforms=at_rest, light=Light.steady(len(at_rest)))
+        return True
+
     def _add_probes_if_unsure(self) -> None:
         errors = self.model.uncertainty[self.model.used]
         if np.isnan(errors).any() or np.median(errors) > UNSURE:
@@ -164,6 +181,7 @@ class Calibration:
     def _round(self, done: int, rough: bool) -> tuple[float, np.ndarray]:
         """Update the whole model; returns how far frames still moved, and `shared_by_pairs`."""
         model, solver = self.model, self.solver
+        solver = replace(solver, tolerance=solver.tolerance * (3 if rough else 1))
         drifts = sensor.travel(model).max() > FAR_DRIFT * min(model.plane.shape) + 4
         drifts &= model.used.sum() >= 8
         may_turn = self.task.refine and (self.task.may_grow or model.motion != "translation")
@@ -177,8 +195,8 @@ class Calibration:
         self.estimates = [reading.estimate for reading in readings]
         self.has_outliers = any(reading.has_outliers for reading in readings)
         equations = reduce(add, (reading.equations for reading in readings))
-        leverage = self._update_evidence(readings, equations)
-        moved = self._update_frames(equations, leverage, done, drifts)
+        self.leverage = self._update_evidence(readings, equations)
+        moved = self._update_frames(equations, done, drifts)
         return moved, np.sum([reading.pairs for reading in readings], axis=0)
 
     def _update_evidence(self, readings: list[Reading], equations: fit.Equations) -> float:
@@ -220,9 +238,7 @@ class Calibration:
             self.quiet = QUIET * float(np.median(steepness)) * min(self.boost / 3 - 1 / 3, 1)
         return leverage
 
-    def _update_frames(
-        self, equations: fit.Equations, leverage: float, done: int, drifts: bool
-    ) -> float:
+    def _update_frames(self, equations: fit.Equations, done: int, drifts: bool) -> float:
         model, task = self.model, self.task
         kind = model.motion
         if task.may_grow and task.refine and done:
@@ -243,7 +259,7 @@ class Calibration:
             model.light,
             model.noise,
             model.weights,
-            leverage,
+            self.leverage,
             self.boost,
             settled=done >= 2,
         )
@@ -276,15 +292,22 @@ class Calibration:
     def move(self, equations: fit.Equations, step: fit.Step) -> float:
         """Take the step's motion; returns its length beyond what noise accounts for."""
         model = self.model
-        # The estimate has followed each frame part of the way, so the step falls short by that.
-        change = step.change / (1 - self.edge_leverage * model.used[:, None])
+        shifts = step.change[:, fit.SHIFT] * model.used[:, None]
+        shifts = shifts - shifts[model.used].mean(0) * model.used[:, None]
+        # The estimate follows each frame part of the way, so steps fall short and are lengthened.
+        # A step that undoes the last one shows that this went too far.
+        repeated = np.sum(shifts * self._last_step) / (np.sum(self._last_step**2) + 1e-30)
+        self._stride = min(self._stride / (1 - min(repeated, 0.5)), 1 / (1 - self.edge_leverage))
+        self._stride, self._last_step = max(self._stride, 0.3), shifts
+        # A blurred frame answers a shift with less than the scene's slopes, so it falls short too.
+        bends = equations.gram[:, [fit.RESIDUAL, fit.GAIN], fit.BLUR]
+        sharpness = (1 + bends[:, 0] / np.minimum(bends[:, 1], -1e-9)).clip(0.25, 1)
+        change = step.change * np.where(model.used, self._stride, 1 / sharpness)[:, None]
         length = np.sqrt(
             np.sum(change[:, fit.SHIFT] ** 2, 1) + np.sum(change[:, fit.LINEAR] ** 2, 1) / 2
         )
         change *= (LONGEST_STEP / np.maximum(length, LONGEST_STEP))[:, None]
         transforms = motion.advanced(model.transforms, change, model.motion, model.field)
-        # The anchor stays where it was, or the whole scene could wander.
-        transforms = model.transforms[model.anchor] @ motion.relative_to(transforms, model.anchor)
         scatter = np.maximum(equations.misfit / np.maximum(equations.pixels, 1), 0.5)
         errors = np.sqrt(step.variance[:, fit.SHIFT].mean(1) * scatter / (1 - self.edge_leverage))
         errors[equations.pixels == 0] = np.nan
@@ -292,7 +315,11 @@ class Calibration:
         counted = model.used & (equations.pixels > 0)
         if not counted.any():
             return 0.0
-        return float(np.quantile(np.maximum(length - errors, 0)[counted], 0.9))
+        beyond = np.nan_to_num(np.maximum(length - errors, 0))
+        # The reference places the whole result, even if it is left out.
+        own = 0.0 if self.task.reference is None else 3 * beyond[self.task.reference]
+        is_aside = own and not model.used[self.task.reference]
+        return max(float(np.quantile(beyond[counted], 0.9)), own if is_aside else 0.0)
 
 
 def _nearest(among: np.ndarray, wanted: int) -> int:

@@ -11,34 +11,31 @@ from ..camera.tile import Scale, Tile
 from ..registration import fit, motion
 from ..solver.fusion import fuse
 from ..solver.iterate import dot
-from ..solver.solve import Estimate, Solver
+from ..solver.solve import Solver
 from ..stack.threads import each
 from .calibrate import PROBE_DAMAGE, Calibration
 from .outliers import Cleaned, clean
+from .probes import RIM
 
 STAGE = "Refining the motion"
 # Their stopping rule: this many iterations, or a relative squared change of the image below this.
 MOST_ITERATIONS, SETTLED = 20, 1e-6
 
 
-def estimate_jointly(calibration: Calibration, solver: Solver | None, scale: Scale) -> list[float]:
-    """Refine the calibration's motion on its probes; returns the cost after each iteration.
-
-    Without a `solver` the calibration's own is used, on its own grid.
-    """
-    model, probes, starts = calibration.model, calibration.probes, calibration.estimates
-    if solver is not None:
-        probes = [Tile.around(probe.core, scale, 0, solver.optics.width) for probe in probes]
-        starts = [None] * len(probes)
-    solver = solver or calibration.solver
+def estimate_jointly(calibration: Calibration, solver: Solver, scale: Scale) -> list[float]:
+    """Refine the calibration's motion on its probes; returns the cost after each iteration."""
+    model = calibration.model
+    probes = [
+        Tile.around(probe.core, scale, RIM, solver.optics.width) for probe in calibration.probes
+    ]
     basis = np.c_[fit.terms(fit.BLUR), motion.MODELS[model.motion]]
     terms = fit.SHIFT.stop if model.motion == "translation" else fit.LINEAR.stop
 
     precisions = model.light.precision(model.noise)
 
-    def begin(probe: tuple[Tile, Estimate | None]) -> Cleaned:
+    def begin(probe: Tile) -> Cleaned:
         harmless = PROBE_DAMAGE if calibration.has_outliers else np.inf
-        cleaned = clean(model, probe[0], solver, probe[1], harmless)
+        cleaned = clean(model, probe, solver, None, harmless)
         return Cleaned(cleaned.sampling, cleaned.kept(), solver.finish(cleaned.estimate))
 
     def equations_of(probe: Cleaned) -> fit.Equations:
@@ -60,7 +57,7 @@ def estimate_jointly(calibration: Calibration, solver: Solver | None, scale: Sca
         estimate = solver.resume(probe.estimate, fuse(probe.block, sampling, model.weights))
         return replace(probe, sampling=sampling, estimate=estimate)
 
-    state = each(begin, zip(probes, starts, strict=True), STAGE)
+    state = each(begin, probes, STAGE)
     costs = [_cost(state)]
     while len(costs) < MOST_ITERATIONS:
         before = calibration.model

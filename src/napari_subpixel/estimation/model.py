@@ -33,6 +33,8 @@ class Model:
         The noise, and the spectrum of the scene as the optics deliver it.
     uncertainty : (T,) array
         The standard error of each shift, in camera pixels.
+    rings, usual_detail
+        The spectrum as it was measured on the probes, and the share of it that the whole field has.
     """
 
     plane: Plane
@@ -45,6 +47,7 @@ class Model:
     evidence: Evidence
     uncertainty: np.ndarray
     rings: Rings | None = None
+    usual_detail: float = 1.0
 
     @property
     def noise(self) -> Noise:

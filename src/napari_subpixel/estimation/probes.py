@@ -10,15 +10,16 @@ from ..camera.tile import Region, Scale, Tile
 from ..registration.fit import Equations, normal_equations
 from ..solver.solve import Estimate
 from ..solver.spectrum import ring_powers
-from ..solver.tiles import BLOCK_PIXELS
 from ..stack.threads import spans
 from .model import Model
 from .outliers import SPECKLED, Cleaned, without
 from .sensor import shared_by_pairs
 
-FINE_PIXELS = 120_000  # in all probes together; places a frame to a few thousandths of a pixel
-LEAST_SIDE = 48
-NOISE_SAMPLES = 24_000
+FINE_PIXELS = 48_000  # in all probes together; places a frame to a few thousandths of a pixel
+FRAME_PIXELS = 1_500_000  # of all frames together; errors of many frames' shifts average out
+LEAST_SIDE = 36
+RIM = 3
+NOISE_SAMPLES = 12_000
 
 
 def probe_scale(optics: Optics, scale: Scale) -> Scale:
@@ -29,23 +30,55 @@ def probe_scale(optics: Optics, scale: Scale) -> Scale:
 
 
 def choose_probes(
-    thumbnail: np.ndarray, binning: int, region: Region, scale: Scale, frames: int, more: int = 1
+    thumbnail: np.ndarray,
+    binning: int,
+    region: Region,
+    scale: Scale,
+    frames: int,
+    more: int = 1,
+    larger: float = 1,
 ) -> list[Tile]:
-    """The whole region if it is small, else the patch with most detail in each of its parts."""
-    area = min(FINE_PIXELS // (scale[0] * scale[1]), BLOCK_PIXELS // frames)
-    side = max(LEAST_SIDE, math.isqrt(area // 4))
+    """The whole region if it is small, else the patch with most detail in each of its parts.
+
+    There are `more` times as many as usual, of a `larger` area.
+    """
+    area = min(FINE_PIXELS // (scale[0] * scale[1]), FRAME_PIXELS // frames)
+    side = max(LEAST_SIDE, math.isqrt(int(area * larger / 4)))
     top, bottom, left, right = region
     height, width = bottom - top, right - left
-    if height * width <= 5 * side**2 * more:
+    if height * width <= 7 * side**2 * more:
         parts = 1 if height * width < 2 * LEAST_SIDE**2 else 2 * more
         cores = _divided(region, parts)
     else:
-        slopes = np.gradient(np.nan_to_num(thumbnail, posinf=0, neginf=0))
-        detail = np.hypot(*slopes) * np.isfinite(thumbnail)
+        detail = _detail(thumbnail)
         # Capped, so that one speck of dirt does not draw a probe.
         detail = np.minimum(detail, np.quantile(detail[::2, ::2], 0.995))
         cores = [_most_detailed(detail, binning, part, side) for part in _divided(region, 4 * more)]
-    return [Tile.around(core, scale) for core in cores]
+    # The outermost pixels, which settle last, tell little; the solver need not wait for them.
+    return [Tile.around(_shrunk(core), scale, RIM) for core in cores]
+
+
+def usual_detail(thumbnail: np.ndarray, binning: int, region: Region, probes: list[Tile]) -> float:
+    """The power of the region's detail as a share of that in its probes, which have the most."""
+    power = _detail(thumbnail) ** 2
+
+    def within(part: Region) -> float:
+        top, bottom, left, right = (max(edge, 0) // binning for edge in part)
+        patch = power[top : bottom + 1, left : right + 1]
+        return float(patch.sum()) / max(patch.size, 1)
+
+    probed = float(np.mean([within(probe.core) for probe in probes]))
+    return float(np.clip(within(region) / probed, 0.2, 1)) if probed > 0 else 1.0
+
+
+def _detail(thumbnail: np.ndarray) -> np.ndarray:
+    known = np.isfinite(thumbnail)
+    return np.nan_to_num(np.hypot(*np.gradient(np.where(known, thumbnail, np.nan))))
+
+
+def _shrunk(region: Region) -> Region:
+    top, bottom, left, right = region
+    return top + RIM, bottom - RIM, left + RIM, right - RIM
 
 
 def _divided(region: Region, parts: int) -> list[Region]:

@@ -25,7 +25,8 @@ FAINTEST_PATTERN, PLAIN_PATTERN = 0.04, 0.25
 def travel(model: Model) -> np.ndarray:
     """How far the specimen surely moved over the sensor, along rows and along columns."""
     extent = np.ptp(shifts_at(model.transforms[model.used], model.centre), axis=0)
-    return np.maximum(extent - 5 * np.nan_to_num(np.median(model.uncertainty[model.used])), 0)
+    # Frames with nothing to hold on to scatter far more than their uncertainty says.
+    return np.maximum(extent - 20 * np.nan_to_num(np.median(model.uncertainty[model.used])), 0)
 
 
 def faulty_pixels(
@@ -56,7 +57,7 @@ def shared_by_pairs(residuals: np.ndarray, origins: np.ndarray, noise: Noise) ->
     residuals = (residuals[:, 1:, 1:] - residuals[:, :-1, :-1]) / np.float32(np.sqrt(2))
     sums, (count, rows, cols) = np.zeros(3), residuals.shape
     limit = np.float32(OUTLYING * np.sqrt(noise.typical))
-    for a in range(count):
+    for a in range(0, count, 1 + count // 8):
         b = (a + max(1, count // 3)) % count
         down, across = origins[a] - origins[b]
         if max(abs(down), abs(across)) < 1 or abs(down) >= rows or abs(across) >= cols:

@@ -7,15 +7,27 @@ import numpy as np
 from ..camera.optics import Optics, to_image
 from ..camera.tile import Region, Scale
 from ..solver.adaptive import Adaptive
-from ..solver.priors import Evidence, Gaussian, Huber, Mean, Prior, best_weight, clique_response
+from ..solver.priors import (
+    Evidence,
+    Gaussian,
+    Huber,
+    Mean,
+    Prior,
+    best_weight,
+    clique_response,
+    frequency_grid,
+)
 from ..solver.solve import Solver
 from ..solver.tiles import cut_up, tile_side
 from ..stack.threads import each
 from .blur import allowed_optics
 from .model import Model
 from .outliers import clean
+from .sensor import travel
 
-FINEST_NEEDED = 4  # Finer grids are solved only where the frames hold detail for them.
+AFFORDABLE_ERROR = 0.02  # share of the expected squared error that a coarser grid may add
+# The adaptive prior sharpens edges past what the frames hold, for which it needs room.
+COARSEST_GRID = {"adaptive": 4, "gaussian": 2, "mean": 2, "huber": 16}
 
 
 @dataclass(frozen=True)
@@ -37,9 +49,12 @@ def choose_solver(model: Model, wishes: Wishes, region: Region) -> tuple[Solver,
     assert model.rings is not None
     # Even at scale 1 the frames' aliasing needs a finer grid to go to; the image is then binned.
     wishes = replace(wishes, scale=(max(wishes.scale[0], 2), max(wishes.scale[1], 2)))
-    optics = allowed_optics(model.rings, wishes.optics)
-    evidence = replace(model.evidence, spectrum=model.rings.fit(optics))
-    grid = wishes.scale if wishes.prior == "huber" else _grid(evidence, optics, wishes.scale)
+    optics = allowed_optics(model.rings, wishes.optics, is_dithered=travel(model).min() > 0.7)
+    spectrum = model.rings.fit(optics)
+    if wishes.prior != "adaptive":  # One strength must then serve the field's empty parts too.
+        spectrum = replace(spectrum, amplitude=spectrum.amplitude * model.usual_detail)
+    evidence = replace(model.evidence, spectrum=spectrum)
+    grid = _grid(evidence, optics, wishes.scale, COARSEST_GRID[wishes.prior])
     prior: Prior
     if wishes.prior == "adaptive":
         prior = Adaptive(evidence, wishes.strength, optics=optics)
@@ -87,11 +102,19 @@ def clique_sizes(model: Model, solver: Solver, scale: Scale, region: Region) -> 
     return np.concatenate(each(sizes, [cores[pick] for pick in picks], "Choosing the threshold"))
 
 
-def _grid(evidence: Evidence, optics: Optics, scale: Scale) -> Scale:
-    frequency = np.arange(FINEST_NEEDED / 2, max(scale) / 2, 0.1)
-    if not frequency.size:
-        return scale
-    power = (optics.radial(frequency) * optics.pixel_transfer(frequency)) ** 2
-    shows = power * evidence.spectrum.at(frequency**2) * evidence.frames > 0.05 * evidence.variance
-    needed = int(np.ceil(2 * frequency[shows].max(initial=FINEST_NEEDED / 2)))
-    return min(scale[0], needed), min(scale[1], needed)
+def _grid(evidence: Evidence, optics: Optics, scale: Scale, coarsest: int) -> Scale:
+    """The coarsest grid that holds all but a trace of what the frames can tell.
+
+    Between its pixels the result is then the same cosines, which is exact for a linear prior.
+    """
+    rows, cols, area, transfer = frequency_grid(optics, scale)
+    power = evidence.spectrum.at(rows[:, None] ** 2 + cols**2)
+    signal = evidence.frames * transfer**2 * power
+    recovered = signal / (signal + evidence.variance)
+    error, highest = np.sum(area * power * (1 - recovered)), np.maximum(rows[:, None], cols)
+    for size in range(coarsest, max(scale)):
+        # A spline misplaces this share of a wave, which the frames then contradict.
+        astray = np.minimum(highest / np.maximum(size - highest, 1e-9), 1) ** 8
+        if np.sum(area * power * recovered * astray) < AFFORDABLE_ERROR * error:
+            return min(scale[0], size), min(scale[1], size)
+    return scale

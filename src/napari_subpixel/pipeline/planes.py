@@ -9,7 +9,7 @@ from ..stack.errors import InputError
 from ..stack.limits import describe
 from ..stack.plane import Frames, Plane
 from ..stack.stack import Stack
-from ..stack.store import Reordered, private_copy
+from ..stack.store import Reordered, Snapshot, own, private_copy
 from .checks import channel_axis
 from .options import Options
 
@@ -58,8 +58,7 @@ def make_planes(stack: Stack, options: Options, private: bool) -> dict[Index, Pl
     dark = _correction(options.dark, "dark", layout)
     flat = _correction(options.flat, "flat", layout)
     mask = _mask(options.mask, stack, private)
-    data: Any = Reordered(stack.data, stack.axes)
-    data = private_copy(data) if private else data
+    data = (own if private else Reordered)(stack.data, stack.axes)
     planes = {}
     for index in np.ndindex(layout.shape):
         plane_dark = None if dark is None else dark[index]
@@ -71,6 +70,12 @@ def make_planes(stack: Stack, options: Options, private: bool) -> dict[Index, Pl
             ceiling=options.saturation,
         )
     return planes
+
+
+def wait_for_copy(planes: dict[Index, Plane]) -> None:
+    """After this, editing the user's array no longer changes the planes."""
+    if isinstance(data := next(iter(planes.values())).frames.data, Snapshot):
+        data.wait()
 
 
 def _correction(given: Any, name: str, layout: Layout) -> np.ndarray | None:

@@ -11,7 +11,7 @@ from ..stack.progress import Report, reporting
 from ..stack.store import MEMORY_BYTES
 from .assemble import solve_now, tiled
 from .checks import checked, options_from
-from .planes import make_planes
+from .planes import make_planes, wait_for_copy
 from .result import Result
 from .stages import Job, locate_all, registration_of, run_stages
 
@@ -68,6 +68,7 @@ def reconstruct(
             image = image if lazy else client.compute(image).result()
         else:
             image, costs = solve_now(job, fits)
+    wait_for_copy(planes)
     return Result(job, planes, located, fits, image, costs, client)
 
 

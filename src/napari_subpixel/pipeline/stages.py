@@ -184,11 +184,10 @@ def _locate(
     is_only_plane = solving and len(planes) == 1 and options.window is None
     chosen_solver = _choose_solver(job, index, calibration.model) if is_only_plane else None
     costs = []
-    if options.refine and calibration.model.used.sum() > 1:
-        # He and Kondi estimate the motion under the prior that makes the image.
-        theirs = options.method == "joint" and options.prior in ("huber", "gaussian")
-        solver, grid = chosen_solver if chosen_solver and theirs else (None, calibration.scale)
-        costs = estimate_jointly(calibration, solver, grid)
+    # He and Kondi estimate the motion under the prior that makes the image.
+    is_theirs = options.method == "joint" and options.prior in ("huber", "gaussian")
+    if chosen_solver and is_theirs and options.refine and calibration.model.used.sum() > 1:
+        costs = estimate_jointly(calibration, *chosen_solver)
 
     model = calibration.model
     placed = np.array([verdicts.is_placed(reason) for reason in model.reasons])

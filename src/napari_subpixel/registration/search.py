@@ -1,11 +1,11 @@
 """The coarse search: following the specimen through the thumbnails by cross-correlation."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
 
+from ..camera.optics import gaussian
 from ..stack.progress import Progress, report
 from ..stack.threads import each, spans
 
@@ -15,6 +15,7 @@ STAGE = "Following the motion"
 SURE_NEARBY, SURE_ANYWHERE = 4.0, 6.0
 VERY_LIKE = 0.5
 HOPELESS = 20  # frames in a row that fail to match the first, before another first is tried
+KEY_FRAMES = 8  # A key of this many clear frames gains nothing from more.
 KEY_REACH = 0.25  # Past this share of the field from the key frame, a new key is taken.
 LARGEST_JUMP = 0.6  # share of the field; beyond it too little overlaps
 
@@ -42,7 +43,7 @@ class Pictures:
         self.sigma = _smoothing(thumbnails[:: -(-len(thumbnails) // 4)] - pattern)
         self._taper = np.outer(*map(_taper, self.shape))
         cosines = [np.arange(n) / (2 * n) for n in self.shape]
-        band, surroundings = self._band(*cosines), _gaussian(cosines, 4 * self.sigma)
+        band, surroundings = self._band(*cosines), gaussian(cosines, 4 * self.sigma)
         batches = spans(len(thumbnails), min(32, -(-len(thumbnails) // 2)))
         self.images = np.concatenate(
             each(lambda k: _prepare(thumbnails[k] - pattern, band, surroundings), batches, STAGE)
@@ -56,7 +57,7 @@ class Pictures:
         self._evenness = (self._overlap**-0.5).astype(np.float32)
 
     def _band(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        return _gaussian((rows, cols), self.sigma) - _gaussian((rows, cols), 4 * self.sigma)
+        return gaussian((rows, cols), self.sigma) - gaussian((rows, cols), 4 * self.sigma)
 
     @property
     def chance_likeness(self) -> float:
@@ -96,7 +97,8 @@ class Pictures:
             return Match(shift, float(height / np.sqrt(overlap) / chance), float(likeness))
 
         best = peak(divmod(int(score.argmax()), self.padded[1]))
-        near = peak(_climb(score, expected))
+        is_near = np.abs(best.shift - expected).max() < 1
+        near = best if is_near else peak(_climb(score, expected))
         # On a lattice many peaks are as good; the one that continues the track is right.
         as_good = (
             near.likeness > 0.9 * min(best.likeness, 1) or near.certainty > best.certainty - 1.5
@@ -168,7 +170,7 @@ def _track_from(pictures: Pictures, frames: np.ndarray, start: int) -> np.ndarra
                 usual = min(found.likeness, 1)
                 if np.any(np.abs(found.shift) > reach):
                     keys = [*keys[-2:], (frame, shifts[k].copy())]
-                else:
+                elif done < KEY_FRAMES or found.likeness < 0.8:
                     key += pictures.moved(frame, found.shift)
     if surest < SURE_ANYWHERE:  # Among many frames of noise, a few match by chance.
         shifts[np.arange(len(shifts)) != start] = np.nan
@@ -191,7 +193,10 @@ def _follows_the_camera(pictures: Pictures, shifts: np.ndarray) -> bool:
     if len(placed) < 5 or still.mean() < 0.5:
         return False
     picks = placed[still][np.unique(np.linspace(0, still.sum() - 1, 7).astype(int))]
-    changes = pictures.images[picks] - np.median(pictures.images[picks], axis=0)
+    static = np.median(pictures.images[picks], axis=0)
+    changes = pictures.images[picks] - static
+    if _follow_slopes(changes, static):
+        return False
     spectra, votes = [pictures.spectrum(change) for change in changes], 0
 
     def by_parts(image: np.ndarray) -> np.ndarray:
@@ -215,12 +220,6 @@ def _follows_the_camera(pictures: Pictures, shifts: np.ndarray) -> bool:
     return votes >= 2
 
 
-def _gaussian(frequencies: Sequence[np.ndarray], sigma: float) -> np.ndarray:
-    # Cut off before the numbers get so small that the processor slows down on them.
-    down, across = (np.exp(np.maximum(-2 * (np.pi * sigma * f) ** 2, -16)) for f in frequencies)
-    return np.outer(down, across).astype(np.float32)
-
-
 def _filled(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Without their mean, and with holes closed from around them, lest their rims be tracked."""
     known = np.isfinite(thumbnails)
@@ -229,7 +228,7 @@ def _filled(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     filled = np.where(known, thumbnails, 0)
     filled -= filled.sum((1, 2), keepdims=True) / np.maximum(known.sum((1, 2), keepdims=True), 1)
     cosines = [np.arange(n) / (2 * n) for n in known.shape[1:]]
-    window = _gaussian(cosines, 1.5) + 0.03 * _gaussian(cosines, 8)
+    window = gaussian(cosines, 1.5) + 0.03 * gaussian(cosines, 8)
     total, weight = (
         fft.idctn(fft.dctn(images * known, axes=(1, 2)) * window, axes=(1, 2))
         for images in (filled, np.float32(1))
@@ -252,7 +251,7 @@ def _sensor_pattern(thumbnails: np.ndarray) -> np.ndarray | np.float32:
     if size <= grain(changes[0]) * max(0.3, 2 / np.sqrt(len(frames))):
         return nothing
     rows, cols = (np.arange(n) / (2 * n) for n in static.shape)
-    smooth = fft.idctn(fft.dctn(static) * _gaussian((rows, cols), 3))
+    smooth = fft.idctn(fft.dctn(static) * gaussian((rows, cols), 3))
     # The tracks of beads are cut down to the size of the grain, or they would hide it.
     terms = fft.dctn(smooth + (static - smooth).clip(-3 * size, 3 * size), norm="ortho")
     ring = np.minimum(np.hypot(rows[:, None], cols) // 0.04, 12).astype(int)
@@ -262,10 +261,14 @@ def _sensor_pattern(thumbnails: np.ndarray) -> np.ndarray | np.float32:
     # Grain is white, so at each frequency it has the power that it has at the highest.
     pattern = fft.idctn(terms * np.minimum(1.3 * power[12] / power, 1)[ring], norm="ortho")
     pattern = pattern.clip(-4 * size, 4 * size).astype(np.float32)
-    # A grainy specimen that hardly moves looks the same, but its changes follow its slopes.
+    return nothing if _follow_slopes(changes, pattern) else pattern
+
+
+def _follow_slopes(changes: np.ndarray, static: np.ndarray) -> bool:
+    """Whether what seems to stand still does move, slightly: its changes then follow its slopes."""
     signs = np.sign(changes)
-    following = sum(np.mean(signs * np.sign(slope), (1, 2)) ** 2 for slope in np.gradient(pattern))
-    return pattern if np.median(following) < 0.01 else nothing
+    following = sum(np.mean(signs * np.sign(slope), (1, 2)) ** 2 for slope in np.gradient(static))
+    return bool(np.median(following) > 0.01)
 
 
 def _smoothing(thumbnails: np.ndarray) -> float:
@@ -274,7 +277,7 @@ def _smoothing(thumbnails: np.ndarray) -> float:
     rows, cols = (np.arange(n) / (2 * n) for n in power.shape)
     radius = np.hypot(rows[:, None], cols)
     floor = np.median(power[radius > 0.4])
-    for sigma in (0.7, 1.0, 1.5, 2.2):
+    for sigma in (0.8, 1.1, 1.5, 2.2):
         ring = power[(radius > 0.12 / sigma) & (radius < 0.24 / sigma)]
         if 12 * sigma > min(power.shape) or ring.mean() > 1.5 * floor:
             break
@@ -312,11 +315,16 @@ def _climb(score: np.ndarray, start: np.ndarray) -> tuple[int, int]:
 
 
 def _summit(values: np.ndarray, index: tuple[int, ...]) -> tuple[np.ndarray, float]:
-    """The offset and height of the top of the parabolas through a peak."""
-    patch = _around(values, *index)
-    offset, height = np.zeros(2), float(patch[1, 1])
-    for axis, (before, middle, after) in enumerate((patch[:, 1].tolist(), patch[1].tolist())):
-        if (bend := 2 * middle - before - after) > 0:
-            offset[axis] = min(max((after - before) / (2 * bend), -0.6), 0.6)
-            height += (after - before) * offset[axis] / 4
-    return offset, height
+    """The offset and height of the top of the paraboloid through a peak, which may lie aslant."""
+    (a, up, b), (left, middle, right), (c, down, d) = _around(values, *index).tolist()
+    slope_y, slope_x = (down - up) / 2, (right - left) / 2
+    # A ridge has no top; a little more curvature keeps the answer near the peak there.
+    bend_y, bend_x = 2 * middle - up - down, 2 * middle - left - right
+    bend_y, bend_x = (bend + 0.01 * (bend_y + bend_x) for bend in (bend_y, bend_x))
+    twist = (b + c - a - d) / 4
+    determinant = bend_y * bend_x - twist**2
+    if min(bend_y, determinant) <= 0:
+        return np.zeros(2), middle
+    y = min(max((bend_x * slope_y - twist * slope_x) / determinant, -1), 1)
+    x = min(max((bend_y * slope_x - twist * slope_y) / determinant, -1), 1)
+    return np.array([y, x], float), middle + (slope_y * y + slope_x * x) / 2

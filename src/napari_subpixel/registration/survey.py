@@ -9,7 +9,7 @@ from ..camera.sampling import BATCH_PIXELS
 from ..stack.plane import Plane
 from ..stack.threads import each, kernel, spans
 
-THUMBNAIL_SIDE = 80  # enough to search in, and cheap beside the frames
+THUMBNAIL_SIDE = 64  # enough to search in, and cheap beside the frames
 COARSEST_BINNING = 8  # The fit at full size must start within about a pixel.
 STUCK_FRAMES = 12  # With fewer, a sound pixel may repeat its value by chance.
 BAND_PIXELS = 2**16
@@ -123,7 +123,7 @@ def _stuck(history: np.ndarray, sigma: np.float32) -> np.ndarray:
 def _binning(sample: np.ndarray, shape: tuple[int, int], guess: Noise) -> int:
     """The coarsest that still shows the specimen; a fine lattice would turn into moiré."""
     binning = round(np.sqrt(shape[0] * shape[1]) / THUMBNAIL_SIDE)
-    limit = COARSEST_BINNING if max(shape) > 1500 else COARSEST_BINNING // 2
+    limit = COARSEST_BINNING if max(shape) > 800 else COARSEST_BINNING // 2 + 1
     binning = max(1, min(binning, limit, min(shape) // 32))
     frames = np.nan_to_num(sample[[0, -1]], posinf=0, neginf=0).clip(-5, 5)
     frames -= frames.mean((1, 2), keepdims=True)
@@ -250,7 +250,7 @@ def _find_spikes(
     that pass both neighbours above and below, and those that pass both left and right.
     """
     rows, cols = halos.shape
-    mean = history[1] / history[0]
+    mean, swing = history[1] / history[0], history[3] - history[2]
     for r in range(rows):
         up, down = abs(r - 1), r + 1 if r + 1 < rows else r - 1
         for c in range(cols):
@@ -272,7 +272,11 @@ def _find_spikes(
                         lowest = min(lowest, value)
             height = sign * mean[r, c] - lowest
             always = sign * history[2 if sign > 0 else 3, r, c] - second
-            if always > max(standing, 0.5 * height, second - lowest):
+            # A bead that trembles on its pixel spills light to the sides, but hardly to the corners.
+            at_sides = swing[up, c] + swing[down, c] + swing[r, left] + swing[r, right]
+            at_corners = swing[up, left] + swing[up, right] + swing[down, left] + swing[down, right]
+            spills = at_sides > 1.5 * at_corners + 0.02 * height
+            if always > max(standing, 0.5 * height, second - lowest) and not spills:
                 # The dimmer pair of sides, as a second fault may be in the other.
                 halos[r, c] = (
                     2 * min(sign * sides[0], sign * sides[1]) - 4 * lowest + (second - lowest) / 2

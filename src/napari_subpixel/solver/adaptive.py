@@ -24,6 +24,9 @@ from .spectrum import Spectrum
 
 STIFFNESS = 0.5  # of M, relative to the Wiener prior where that and the frames weigh the same
 FLAT_FLOOR = 0.01  # added to C, as a share of its mean: nowhere is certain to be flat
+# The share of noise in the first estimate, to this power, is added too. It counts only where there
+# is little else, and then keeps the prior from drawing fibres out of that noise.
+DOUBT_POWER = 14
 ROUNDNESS = 0.004  # added to C, as a share of its trace: no fibre is certain to be straight
 FIRST_SHARE = 0.33  # of the first estimate's C is kept, so that an even texture does not clump
 WIENER_SHARE = 0.005  # of the Wiener prior stays, for what the specimen's spectrum rules out
@@ -47,7 +50,9 @@ class Adaptive(Wiener):
     def reweighted(
         self, fused: Fused, blur: Blur, first: Penalty, history: list[np.ndarray]
     ) -> Penalty:
-        energy, stiffness, window = _calibration(self.evidence, self.optics, fused.tile.scale)
+        energy, stiffness, floor, window = _calibration(
+            self.evidence, self.optics, fused.tile.scale
+        )
         whitening = _whitening(self.evidence, *fused.tile.frequencies())
         images = [
             to_image(spectrum * (whitening * np.float32(energy**-0.5)))
@@ -64,7 +69,7 @@ class Adaptive(Wiener):
         weights = self._weights(blur, history[0]) * np.float32(
             STIFFNESS * stiffness * self.strength
         )
-        metric = _invert_smoothed(metric, window, weights)
+        metric = _invert_smoothed(metric, window, weights, np.float32(floor))
         typical = np.exp(np.mean(np.log(metric[1:-1:4, :3, 1:-1:4].mean(1) + 1e-30)))
         rows, cols = (
             f / size for f, size in zip(fused.tile.frequencies(), fused.tile.scale, strict=True)
@@ -96,8 +101,8 @@ class Adaptive(Wiener):
 @lru_cache(32)
 def _calibration(
     evidence: Evidence, optics: Optics, scale: Scale
-) -> tuple[float, float, np.ndarray]:
-    """The mean of trace C, the Wiener prior's equivalent of M, and the window; for all tiles."""
+) -> tuple[float, float, float, np.ndarray]:
+    """The mean of trace C, the Wiener prior's equivalent of M, C's floor and the window."""
     rows, cols, area, transfer = frequency_grid(optics, scale)
     squared, cells = rows[:, None] ** 2 + cols**2, scale[0] * scale[1]
     power = evidence.spectrum.at(squared) * cells + 1e-30
@@ -117,9 +122,11 @@ def _calibration(
         *WINDOW_LIMITS,
     )
     window = np.exp(-0.5 * (np.arange(int(2.5 * sigma) + 2) / sigma) ** 2)
+    shown = area * response * power * recovered + 1e-300
     return (
-        max(float(np.average(response * power * recovered, weights=area)), 1e-16),
+        max(float(shown.sum() / area.sum()), 1e-16),
         typical(evidence.variance / (power * response)) * _emptiness(evidence) ** STIFFER,
+        FLAT_FLOOR + float(np.average(1 - recovered, weights=shown)) ** DOUBT_POWER,
         (window / (2 * window.sum() - 1)).astype(np.float32),
     )
 
@@ -185,7 +192,9 @@ def _add_hessian_products(image: np.ndarray, share: np.float32, products: np.nda
 
 
 @kernel()
-def _invert_smoothed(products: np.ndarray, window: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _invert_smoothed(
+    products: np.ndarray, window: np.ndarray, weights: np.ndarray, flat: np.float32
+) -> np.ndarray:
     """M = weight · (C + floor)⁻¹, with C the products smoothed by the window."""
     rows, _, cols = products.shape
     reach = len(window) - 1
@@ -216,8 +225,8 @@ def _invert_smoothed(products: np.ndarray, window: np.ndarray, weights: np.ndarr
         weight = weights[r]
         for c in range(cols):
             # Divided by the trace, so that the determinant stays within float32.
-            unit = np.float32(1) / (m0[c] + m1[c] + m2[c] + np.float32(FLAT_FLOOR))
-            floor = np.float32(FLAT_FLOOR * (1 - ROUNDNESS)) * unit + np.float32(ROUNDNESS)
+            unit = np.float32(1) / (m0[c] + m1[c] + m2[c] + flat)
+            floor = flat * unit + np.float32(ROUNDNESS)
             xx, yy, zz = m0[c] * unit + floor, m1[c] * unit + floor, m2[c] * unit + floor
             xy, xz, yz = m3[c] * unit, m4[c] * unit, m5[c] * unit
             first, second, third = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy

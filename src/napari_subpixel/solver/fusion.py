@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ..camera import splines
-from ..camera.optics import to_image, to_spectrum
+from ..camera.optics import gaussian, to_image, to_spectrum
 from ..camera.sampling import Sampling
 from ..camera.tile import Tile
 from ..stack.threads import kernel
@@ -34,7 +34,7 @@ class Fused:
 
     def apply(self, spline: np.ndarray) -> np.ndarray:
         """A·spline."""
-        out = np.zeros_like(spline)
+        out = np.empty_like(spline)
         _apply_stencil(self.stencil, self.rows, spline, out)
         return out
 
@@ -44,27 +44,38 @@ class Fused:
         return self.apply(np.ones_like(self.data))
 
     @cached_property
+    def _cell_coverage(self) -> np.ndarray:
+        return _binned(self.coverage, *self.tile.scale)
+
+    @cached_property
     def density(self) -> float:
-        """The coverage of a typical sample's surroundings, smoothed over a camera pixel."""
-        (rows, cols), (down, across) = self.tile.shape, self.tile.scale
-        cells = self.coverage.reshape(rows, down, -1).sum(1)[::2].reshape(-1, cols, across)[:, ::4]
-        cells = cells.sum(2) / (down * across)
+        """The coverage around a typical sample."""
+        cells = self._cell_coverage
         return float(np.sum(cells**2) / cells.sum()) if cells.sum() > 0 else 1.0
 
     @cached_property
     def interpolated(self) -> np.ndarray:
         """The spectrum of the frames' weighted average, continued smoothly where there are none."""
-        rows, cols = (f.astype(np.float32) ** 2 for f in self.tile.frequencies())
-        narrow, wide = (
-            np.outer(*(np.exp(-2 * (np.pi * sigma) ** 2 * f).clip(1e-12) for f in (rows, cols)))
-            for sigma in (INTERPOLATION_SIGMA, 3)
-        )
-        window = narrow + np.float32(0.003) * wide
-        total, weight = (
-            to_image(to_spectrum(image.copy()) * window) for image in (self.data, self.coverage)
-        )
+        return self._average(self.data, self.coverage, INTERPOLATION_SIGMA)
+
+    @cached_property
+    def rough(self) -> np.ndarray:
+        """Like `interpolated`, but quickly made on the camera's grid: a start for the solver."""
+        (rows, cols), (down, across) = self.tile.shape, self.tile.scale
+        spectrum = np.zeros_like(self.data)
+        coarse = self._average(_binned(self.data, down, across), self._cell_coverage, 0)
+        spectrum[:rows, :cols] = coarse * np.float32(np.sqrt(down * across))
+        return spectrum
+
+    def _average(self, data: np.ndarray, coverage: np.ndarray, sigma: float) -> np.ndarray:
+        frequencies = [
+            f[:size].astype(np.float32)
+            for f, size in zip(self.tile.frequencies(), data.shape, strict=True)
+        ]
+        window = gaussian(frequencies, sigma) + np.float32(0.003) * gaussian(frequencies, 3)
+        total, weight = (to_image(to_spectrum(image.copy()) * window) for image in (data, coverage))
         trace = np.float32(2e-5 * self.density)
-        mean = self.data.sum() / max(self.coverage.sum(), trace)
+        mean = data.sum() / max(coverage.sum(), trace)
         return to_spectrum((total + trace * mean) / (np.maximum(weight, 0) + trace))
 
 
@@ -127,6 +138,18 @@ def _shifted_stencil(sampling: Sampling, weights: np.ndarray) -> tuple[np.ndarra
 
 
 @kernel()
+def _binned(image: np.ndarray, down: int, across: int) -> np.ndarray:
+    out = np.zeros((image.shape[0] // down, image.shape[1] // across), np.float32)
+    share = np.float32(1 / (down * across))
+    for r in range(len(image)):
+        source, target = image[r], out[r // down]
+        for phase in range(across):
+            for c in range(len(target)):
+                target[c] += share * source[np.uint64(c * across + phase)]
+    return out
+
+
+@kernel()
 def _fill_band(
     first: np.ndarray, taps: np.ndarray, windows: np.ndarray, step: int, band: np.ndarray
 ) -> None:
@@ -156,6 +179,10 @@ def _apply_stencil(stencil: np.ndarray, rows: np.ndarray, x: np.ndarray, out: np
     padded = np.zeros(width + 6, np.float32)
     inner = padded[3:]
     for r in range(height):
+        # Rows are cleared just before their first use, which leaves them in the cache.
+        for fresh in range(r + 3 if r else 0, min(r + 4, height)):
+            for c in range(width):
+                out[fresh, c] = 0
         source = x[r]
         for c in range(width):
             inner[c] = source[c]

@@ -33,25 +33,39 @@ def minimise(
     iterations: int,
     tolerance: float,
     descent: bool = False,
+    hardness: int = 0,
 ) -> tuple[np.ndarray, list[float]]:
     """The minimising spectrum, and the cost after each iteration.
 
     Conjugate gradients, preconditioned by `1 / (density·|H|² + prior)`. With `descent` it is
     steepest descent with the exact step (Wu and Hung eq. 9 to 12, He and Kondi eq. 10 to 12).
-    It stops once an iteration lowers the cost by less than `tolerance`.
+    It stops once an iteration lowers the cost in the tile's core by less than `tolerance`; the
+    margin, where no frame has a say, settles much later. `hardness` is the iterations that earlier
+    rounds of the problem have taken.
     """
 
-    def hessian(spectrum: np.ndarray) -> np.ndarray:
-        product = blur.adjoint(fused.apply(blur.apply(spectrum)))
+    rows, cols = fused.tile.inner(fused.tile.scale)
+
+    def with_prior(product: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
         _add_product(product.ravel(), penalty.stationary.ravel(), spectrum.ravel())
         if penalty.local:
             product += penalty.local(spectrum)
         return product
 
-    target = blur.adjoint(fused.data.copy()) + penalty.pull
-    x = start.copy()
-    downhill = target - hessian(x)
-    cost = fused.energy + penalty.constant - dot(x, target) - dot(x, downhill)
+    def hessian(spectrum: np.ndarray) -> tuple[np.ndarray, float]:
+        """The product, and the share of its effect on the frames that lies in the tile's core."""
+        spline = blur.apply(spectrum)
+        pressed = fused.apply(spline)
+        in_core = _share_within(spline, pressed, rows.start, rows.stop, cols.start, cols.stop)
+        return with_prior(blur.adjoint(pressed), spectrum), in_core
+
+    x, spline = start.copy(), blur.apply(start)
+    excess = fused.apply(spline)
+    excess -= fused.data
+    downhill = penalty.pull - with_prior(blur.adjoint(excess), x)
+    cost = fused.energy + penalty.constant - dot(spline, fused.data) - dot(x, downhill)
+    if isinstance(penalty.pull, np.ndarray):
+        cost -= dot(x, penalty.pull)
     if descent:
         inverse = np.ones_like(x)
     else:
@@ -61,7 +75,7 @@ def minimise(
     slope, costs = dot(direction, downhill), []
     flat = x.ravel(), downhill.ravel(), direction.ravel(), inverse.ravel()
     for _ in range(iterations):
-        curved = hessian(direction)
+        curved, in_core = hessian(direction)
         curvature = dot(direction, curved)
         if not (slope > 0 and curvature > 0):
             break
@@ -70,7 +84,8 @@ def minimise(
         costs.append(cost)
         drop, memory = step * slope, 0.0 if descent else 1 / slope
         slope = _advance(*flat, curved.ravel(), np.float32(step), memory)
-        if drop < tolerance:
+        # The longer it has taken, the more of such gains are still to come.
+        if drop * in_core * min(max(len(costs) + hardness, 3), 16) ** 2 < 9 * tolerance:
             break
     return x, costs or [cost]
 
@@ -85,6 +100,18 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     for n in range(len(a)):
         total += np.float64(a[n]) * b[n]
     return total
+
+
+@kernel()
+def _share_within(
+    a: np.ndarray, b: np.ndarray, top: int, bottom: int, left: int, right: int
+) -> float:
+    inside = whole = 0.0
+    for r in range(len(a)):
+        whole += _dot(a[r], b[r])
+        if top <= r < bottom:
+            inside += _dot(a[r, left:right], b[r, left:right])
+    return min(abs(inside) / whole, 1.0) if whole > 0 else 1.0
 
 
 @kernel()

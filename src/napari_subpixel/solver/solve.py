@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..camera.optics import Blur, Optics, to_image, to_spectrum
+from ..camera.optics import Blur, Optics, blur_on, to_image, to_spectrum
 from ..camera.tile import Region, Scale, Tile
 from .contrast import local_contrast, steepness
 from .fusion import Fused
@@ -15,9 +15,10 @@ from .tiles import tile_for
 
 # The estimate's own error is about one noise variance for each unknown that the frames determine.
 # An iteration that gains less than this share of that is not worth making.
-TOLERANCE = 2e-3
+TOLERANCE = 0.03
 MOST_ITERATIONS = 40
 DESCENT_PATIENCE = 10  # Steepest descent takes many more, and smaller, steps.
+REWEIGHTED_HARDNESS = 3  # The preconditioner knows only the mean of a prior that varies.
 FLOOR_ROUNDS = 2
 
 
@@ -66,9 +67,9 @@ class Solver:
         self, fused: Fused, start: np.ndarray | None = None, blur: Blur | None = None
     ) -> Estimate:
         """The estimate under the prior's first penalty, which is final for a Gaussian prior."""
-        blur = blur or Blur(self.optics, fused.tile)
+        blur = blur or blur_on(self.optics, fused.tile)
         penalty = self.prior.first(fused, blur)
-        start = fused.interpolated if start is None else start
+        start = fused.rough if start is None else start
         # What the prior plainly overrules is taken out beforehand, which saves iterations.
         seen = np.float32(5 * fused.density) * blur.power
         start = start * np.minimum(seen / (penalty.stationary + np.float32(1e-20)), 1)
@@ -78,11 +79,13 @@ class Solver:
         first, rounds, history = estimate.penalty, self.prior.rounds, [estimate.spectrum]
         if rounds:
             estimate = replace(estimate, costs=[])  # Those were of another cost function.
-        for _ in range(rounds if self.floor is None else max(rounds, FLOOR_ROUNDS)):
+        for left in range(rounds if self.floor is None else max(rounds, FLOOR_ROUNDS), 0, -1):
             penalty = self.prior.reweighted(estimate.fused, estimate.blur, first, history)
             if self.floor is not None:
                 penalty = _with_floor(penalty, estimate, self.floor)
-            estimate = self._improved(replace(estimate, penalty=penalty))
+            # The last round is the result, on which neighbouring tiles must agree.
+            solver = self if left > 1 else replace(self, tolerance=self.tolerance / 3)
+            estimate = solver._improved(replace(estimate, penalty=penalty))
             history.append(estimate.spectrum)
         return estimate
 
@@ -97,7 +100,8 @@ class Solver:
 
     def _improved(self, estimate: Estimate) -> Estimate:
         variance, patience = self.prior.evidence.variance, DESCENT_PATIENCE if self.descent else 1
-        unknowns = np.prod(estimate.fused.tile.shape) * self.prior.evidence.freedom
+        top, bottom, left, right = estimate.fused.tile.core
+        unknowns = (bottom - top) * (right - left) * self.prior.evidence.freedom
         spectrum, costs = minimise(
             estimate.fused,
             estimate.blur,
@@ -106,6 +110,7 @@ class Solver:
             iterations=MOST_ITERATIONS * patience,
             tolerance=self.tolerance * variance * unknowns / patience**2,
             descent=self.descent,
+            hardness=len(estimate.costs) + REWEIGHTED_HARDNESS * bool(estimate.penalty.local),
         )
         costs = estimate.costs + [cost / (2 * variance) for cost in costs]
         return replace(estimate, spectrum=spectrum, costs=costs)

@@ -78,7 +78,10 @@ class Plane:
             if self.flat is not None:
                 light = light / self.flat[rows, cols]
             exact = np.result_type(light.dtype, np.float32)
-            np.multiply(np.subtract(light, self.level, dtype=exact), 1 / self.unit, out=values)
+            centred = np.subtract(
+                light, self.level, out=values if exact == np.float32 else None, dtype=exact
+            )
+            np.multiply(centred, 1 / self.unit, out=values)
         if self.pattern is not None:
             values -= self.pattern[rows, cols]
         if self.faulty is not None:

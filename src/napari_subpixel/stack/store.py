@@ -7,6 +7,7 @@ The copy also keeps a later edit of the input from changing what a result shows.
 import math
 import shutil
 import tempfile
+import threading
 import weakref
 from itertools import product
 from pathlib import Path
@@ -19,6 +20,14 @@ from .threads import each, spans
 
 MEMORY_BYTES = 600 * 2**20  # A larger copy goes to a temporary file.
 SLAB_BYTES = 32 * 2**20
+
+
+def own(data: Any, axes: str) -> Any:
+    """A private (others..., T, Y, X) copy of an array. `Snapshot.wait` for it before returning."""
+    source = Reordered(data, axes)
+    if type(data) is np.ndarray and data.dtype.isnative and data.nbytes <= MEMORY_BYTES:
+        return Snapshot(source[()])
+    return private_copy(source)
 
 
 class SpilledArray:
@@ -64,6 +73,28 @@ class Reordered:
         piece = piece.compute(scheduler="synchronous") if hasattr(piece, "dask") else piece
         kept = tuple(slice(None) if isinstance(part, slice) else 0 for part in key)
         return np.asarray(piece).transpose(self._order)[kept]
+
+
+class Snapshot:
+    """A copy of an array in memory, made beside the run while that still reads the original."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.shape, self.dtype, self._array = array.shape, array.dtype, array
+        self._copying = threading.Thread(target=self._copy, name="subpixel-snapshot")
+        self._copying.start()
+
+    def _copy(self) -> None:
+        self._array = self._array.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self._array,)
+
+    def wait(self) -> None:
+        """Return once the original is no longer needed."""
+        self._copying.join()
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        return self._array[key]
 
 
 def private_copy(source: Any) -> np.ndarray | SpilledArray:
