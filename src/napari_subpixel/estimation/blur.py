@@ -12,6 +12,7 @@ from ..camera.optics import Optics
 from ..solver.spectrum import RADII, Rings
 
 SHARES = np.linspace(1, 0, 21)
+SLIGHT = 0.22  # camera pixels; behind a wider PSF, the pixel's own area hardly shows
 NEAR_NULL = 0.75  # cycles per camera pixel; a whole pixel records nothing at 1
 PLAIN_RISE = 2.0
 # Powers of the frequency: any specimen falls this fast, as even beads have a size; most do that.
@@ -24,12 +25,16 @@ def allowed_optics(rings: Rings, stated: Optics, is_dithered: bool) -> Optics:
     pixel_only = replace(stated, narrowing=0.0)
     # The rings near a pixel's own null are faint, so both of their measures must agree.
     # Without motion they are the prior's guess.
-    if is_dithered and (
-        min(
-            _rise(rings, pixel_only, power=power, clear=2, beyond=NEAR_NULL)
-            for power in (rings.power, rings.typical)
+    if (
+        is_dithered
+        and stated.width < SLIGHT
+        and (
+            min(
+                _rise(rings, pixel_only, power=power, clear=2, beyond=NEAR_NULL)
+                for power in (rings.power, rings.typical)
+            )
+            > 1.5
         )
-        > 1.5
     ):
         candidates = [replace(pixel_only, fill_factor=stated.fill_factor * s**2) for s in SHARES]
         return _widest(rings, candidates)

@@ -181,7 +181,7 @@ class Calibration:
     def _round(self, done: int, rough: bool) -> tuple[float, np.ndarray]:
         """Update the whole model; returns how far frames still moved, and `shared_by_pairs`."""
         model, solver = self.model, self.solver
-        solver = replace(solver, tolerance=solver.tolerance * (3 if rough else 1))
+        solver = replace(solver, tolerance=solver.tolerance * (3 if rough else 0.5))
         drifts = sensor.travel(model).max() > FAR_DRIFT * min(model.plane.shape) + 4
         drifts &= model.used.sum() >= 8
         may_turn = self.task.refine and (self.task.may_grow or model.motion != "translation")

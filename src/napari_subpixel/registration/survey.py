@@ -264,8 +264,8 @@ def _find_spikes(
             beside = sides[0] if ridges[0, r, c] else sides[1]
             sign = 1 if 2 * mean[r, c] > beside else -1
             highest, second, lowest = -np.inf, -np.inf, np.inf
-            for i in (up, r, down):
-                for j in (left, c, right):
+            for i in range(max(r - 1, 0), min(r + 2, rows)):
+                for j in range(max(c - 1, 0), min(c + 2, cols)):
                     if i != r or j != c:
                         value = sign * mean[i, j]
                         second, highest = max(second, min(value, highest)), max(highest, value)

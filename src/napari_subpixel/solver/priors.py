@@ -17,7 +17,7 @@ from .spectrum import Spectrum
 
 # What the model cannot explain does not average out over frames. This share of its variance
 # counts as noise in the fused image, however many frames there are.
-LASTING_MISFIT = 0.12
+LASTING_MISFIT = 0.4
 
 
 @dataclass(frozen=True)

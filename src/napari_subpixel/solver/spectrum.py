@@ -14,6 +14,7 @@ from ..camera.tile import Scale, Tile
 
 EDGES = np.r_[0.008, 0.016, 0.03, 0.05, 0.075, np.arange(0.1, 0.96, 0.05)]
 RADII = (EDGES[1:] + EDGES[:-1]) / 2
+NOISE_MARGIN = 1.15  # A ring's noise is known about this well; less than that is no specimen.
 # The shapes that are tried, from white beads to smooth blobs.
 _SHAPES = np.array(
     np.meshgrid(
@@ -87,25 +88,29 @@ class Rings:
 
     def fit(self, optics: Optics | None = None) -> Spectrum:
         """The most likely spectrum of the specimen, seen through the PSF of `optics`."""
-        shapes = _SHAPE_POWERS if optics is None else _SHAPE_POWERS * self.transfer(optics) ** 2
+        seen = 1 if optics is None else self.transfer(optics) ** 2
         # No specimen follows the formula closely, so a ring's many terms count for only so much.
         weight = 1 / (1 / np.maximum(self.terms, 1e-9) + 1 / 60) * np.minimum(RADII / 0.15, 1)
-        power = self.power + 1e-3 * self.noise
-        excess = np.maximum(power - self.noise, 0.02 * self.noise)
-        trust = weight * (excess / (excess + self.noise)) ** 2
-        amplitude = np.exp(np.log(excess / (shapes + 1e-30)) @ trust / trust.sum())[:, None]
-        for _ in range(3):
-            signal = amplitude * shapes
-            share = weight * signal / (signal + self.noise) + 1e-30
-            ratio = np.sum(share * power / (signal + self.noise), 1) / share.sum(1)
-            amplitude *= ratio.clip(0.1, 10)[:, None]
-        expected = amplitude * shapes + self.noise
+        noise = NOISE_MARGIN * self.noise
+        power = self.power + 1e-3 * noise
+
+        def amplitudes(shapes: np.ndarray) -> np.ndarray:
+            excess = np.maximum(power - noise, 0.02 * noise)
+            trust = weight * (excess / (excess + noise)) ** 2
+            amplitude = np.exp(np.log(excess / (shapes + 1e-30)) @ trust / trust.sum())[:, None]
+            for _ in range(3):
+                signal = amplitude * shapes
+                share = weight * signal / (signal + noise) + 1e-30
+                ratio = np.sum(share * power / (signal + noise), 1) / share.sum(1)
+                amplitude *= ratio.clip(0.1, 10)[:, None]
+            return amplitude
+
+        expected = amplitudes(_SHAPE_POWERS * seen) * _SHAPE_POWERS * seen + noise
         unlikely = (np.log(expected) + power / expected) @ weight / 2
         # The shapes near the best are averaged, so that the result does not jump between them.
-        best = unlikely.argmin()
-        odds = np.exp(unlikely[best] - unlikely) * (_SHAPES[1, :, 0] == _SHAPES[1, best, 0])
-        size, *shape = np.average(np.c_[np.log(amplitude), _SHAPES[..., 0].T], 0, odds).tolist()
-        return Spectrum(float(np.exp(size)), *shape)
+        shape = np.average(_SHAPES, 1, np.exp(unlikely.min() - unlikely))
+        amplitude = amplitudes(_shape(RADII[None] ** 2, *shape) * seen)
+        return Spectrum(amplitude.item(), *shape.ravel().tolist())
 
 
 @lru_cache(16)
