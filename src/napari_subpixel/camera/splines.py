@@ -6,7 +6,12 @@ they see the fine grid as one flat array for each sub-pixel phase, so each weigh
 vector operation.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from ..stack.threads import kernel
 
@@ -14,6 +19,7 @@ from ..stack.threads import kernel
 VALUE = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]], np.float32) / 6
 SLOPE = np.c_[VALUE[:, 1:] * (1, 2, 3), np.zeros(4)].astype(np.float32)
 
+BAND = 4  # rows of each frame that are fused together
 STRIP = 1024  # pixels worked on together, so that they stay in the first-level cache
 
 
@@ -25,6 +31,29 @@ def _weights(basis: np.ndarray, t: np.float32) -> tuple:
         basis[2, 0] + t * (basis[2, 1] + t * (basis[2, 2] + t * basis[2, 3])),
         basis[3, 0] + t * (basis[3, 1] + t * (basis[3, 2] + t * basis[3, 3])),
     )
+
+
+@intrinsic
+def _add_four(context: Any, array: Any, start: Any, factor: Any, four: Any) -> tuple:
+    """`array[start : start + 4] += factor * four` as one vector operation, which numba, left to
+    itself, spells out as four."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, start, factor, four = arguments
+        vector = ir.VectorType(ir.FloatType(), 4)
+        factors = terms = ir.Constant(vector, None)
+        for lane in range(4):
+            factors = builder.insert_element(factors, factor, ir.IntType(32)(lane))
+            terms = builder.insert_element(
+                terms, builder.extract_value(four, lane), ir.IntType(32)(lane)
+            )
+        data = context.make_array(signature.args[0])(context, builder, array).data
+        place = builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+        builder.store(
+            builder.fadd(builder.load(place, align=4), builder.fmul(factors, terms)), place, align=4
+        )
+
+    return types.void(array, start, types.float32, four), emit
 
 
 @kernel()
@@ -75,33 +104,35 @@ def fuse_warped(
     `stencil[r, c, 8 * dr + dc + 3]` ties fine pixel (r, c) to (r + dr, c + dc), for dr from 0 to 3.
     """
     top, bottom, left, right = bounds[0], bounds[1], bounds[2], bounds[3]
-    flat, cols = stencil.ravel(), stencil.shape[1]
-    padded = np.zeros(12, np.float32)
+    index = np.uint64
+    flat, cols = stencil.ravel(), index(stencil.shape[1])
+    count, rows = values.shape[0], values.shape[1]
     energy = 0.0
-    for k in range(values.shape[0]):
-        if weights[k] == 0:
+    # A few rows of every frame at a time, so that their part of the stencil stays in the cache.
+    for line in range(-(-rows // BAND) * BAND * count):
+        k, i = line // BAND % count, line // (BAND * count) * BAND + line % BAND
+        if weights[k] == 0 or i >= rows:
             continue
-        for i in range(values.shape[1]):
-            y0, x0 = maps[k, 0, 0] * i + maps[k, 0, 2], maps[k, 1, 0] * i + maps[k, 1, 2]
-            for j in range(values.shape[2]):
-                value = values[k, i, j]
-                y, x = y0 + maps[k, 0, 1] * j, x0 + maps[k, 1, 1] * j
-                if not (abs(value) < np.inf and top <= y < bottom and left <= x < right):
-                    continue
-                energy += weights[k] * value * value
-                down = _weights(VALUE, np.float32(y - int(y)))
-                across = _weights(VALUE, np.float32(x - int(x)))
-                padded[3], padded[4], padded[5], padded[6] = across
-                for a in range(4):
-                    for b in range(4):
-                        r, c = np.uint64(int(y) - 1 + a), np.uint64(int(x) - 1 + b)
-                        share = weights[k] * down[a] * across[b]
-                        spread[r, c] += share * value
-                        start = (r * np.uint64(cols) + c) * np.uint64(32)
-                        for dr in range(4 - a):
-                            tie = share * down[a + dr]
-                            for dc in range(3 - b, 7 - b):
-                                flat[start + np.uint64(8 * dr + dc)] += tie * padded[b + dc]
+        y0, x0 = maps[k, 0, 0] * i + maps[k, 0, 2], maps[k, 1, 0] * i + maps[k, 1, 2]
+        for j in range(values.shape[2]):
+            value = values[k, i, j]
+            y, x = y0 + maps[k, 0, 1] * j, x0 + maps[k, 1, 1] * j
+            if not (abs(value) < np.inf and top <= y < bottom and left <= x < right):
+                continue
+            energy += weights[k] * value * value
+            down = _weights(VALUE, np.float32(y - int(y)))
+            across = _weights(VALUE, np.float32(x - int(x)))
+            r, c = index(int(y) - 1), index(int(x) - 1)
+            for a in range(4):
+                share = weights[k] * down[a]
+                _add_four(spread, (r + index(a)) * cols + c, share * value, across)
+                corner = ((r + index(a)) * cols + c) * index(32)
+                for dr in range(4 - a):
+                    tie, first = share * down[a + dr], corner + index(8 * dr)
+                    _add_four(flat, first + index(3), tie * across[0], across)
+                    _add_four(flat, first + index(32 + 2), tie * across[1], across)
+                    _add_four(flat, first + index(64 + 1), tie * across[2], across)
+                    _add_four(flat, first + index(96), tie * across[3], across)
     return energy
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft
 
 from ..camera.optics import gaussian
+from ..camera.sampling import BATCH_PIXELS
 from ..stack.progress import Progress, report
 from ..stack.threads import each, spans
 
@@ -44,10 +45,13 @@ class Pictures:
         self._taper = np.outer(*map(_taper, self.shape))
         cosines = [np.arange(n) / (2 * n) for n in self.shape]
         band, surroundings = self._band(*cosines), gaussian(cosines, 4 * self.sigma)
-        batches = spans(len(thumbnails), min(32, -(-len(thumbnails) // 2)))
-        self.images = np.concatenate(
-            each(lambda k: _prepare(thumbnails[k] - pattern, band, surroundings), batches, STAGE)
-        )
+        self.images = np.empty_like(thumbnails)
+
+        def prepare(frames: slice) -> None:
+            self.images[frames] = _prepare(thumbnails[frames] - pattern, band, surroundings)
+
+        at_once = min(BATCH_PIXELS // thumbnails[0].size, -(-len(thumbnails) // 2))
+        each(prepare, spans(len(thumbnails), at_once), STAGE)
         self._frequencies = fft.fftfreq(self.padded[0]), fft.rfftfreq(self.padded[1])
         self._noise_power = self._band(*self._frequencies) ** 2
         self._noise_power /= self._noise_power.sum()

@@ -1,8 +1,10 @@
 """One pass over the frames for thumbnails, stuck pixels, repeats and the clipping level."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import fft
 
 from ..camera.noise import Noise
 from ..camera.sampling import BATCH_PIXELS
@@ -11,6 +13,8 @@ from ..stack.threads import each, kernel, spans
 
 THUMBNAIL_SIDE = 64  # enough to search in, and cheap beside the frames
 COARSEST_BINNING = 8  # The fit at full size must start within about a pixel.
+THUMBNAIL_PIXELS = 40_000_000  # of all frames together, which are held in memory
+TRUE_SHARE = 0.5  # of a thumbnail must be no moiré; white noise has 0.6
 STUCK_FRAMES = 12  # With fewer, a sound pixel may repeat its value by chance.
 BAND_PIXELS = 2**16
 # Where this much is clipped, the background was overexposed on purpose: it is part of the picture.
@@ -56,7 +60,10 @@ class Survey:
 def survey(plane: Plane) -> Survey:
     sample = plane.sample()
     noise = Noise.of_frames(sample)
-    binning, standing = _binning(sample, plane.shape, noise), np.float32(4 * np.sqrt(noise.typical))
+    binning, standing = (
+        _binning(sample, plane.count, plane.shape),
+        np.float32(4 * np.sqrt(noise.typical)),
+    )
     rows, cols = plane.shape
     thumbnails = np.empty((plane.count, rows // binning, cols // binning), np.float32)
 
@@ -120,25 +127,24 @@ def _stuck(history: np.ndarray, sigma: np.float32) -> np.ndarray:
         return constant & np.any(np.abs(np.divide(between, 2) - history[2]) > sigma, axis=0)
 
 
-def _binning(sample: np.ndarray, shape: tuple[int, int], guess: Noise) -> int:
+def _binning(sample: np.ndarray, count: int, shape: tuple[int, int]) -> int:
     """The coarsest that still shows the specimen; a fine lattice would turn into moiré."""
-    binning = round(np.sqrt(shape[0] * shape[1]) / THUMBNAIL_SIDE)
+    area = shape[0] * shape[1]
     limit = COARSEST_BINNING if max(shape) > 800 else COARSEST_BINNING // 2 + 1
-    binning = max(1, min(binning, limit, min(shape) // 32))
+    binning = max(1, min(round(math.sqrt(area) / THUMBNAIL_SIDE), limit, min(shape) // 32))
+    least = min(math.ceil(math.sqrt(count * area / THUMBNAIL_PIXELS)), min(shape) // 8)
     frames = np.nan_to_num(sample[[0, -1]], posinf=0, neginf=0).clip(-5, 5)
-    frames -= frames.mean((1, 2), keepdims=True)
-
-    def variance(size: int) -> float:
-        rows, cols = (length // size * size for length in frames.shape[1:])
-        lines = np.sum([frames[:, first:rows:size, :cols] for first in range(size)], axis=0)
-        return float(np.mean([lines[..., first::size] for first in range(size)], 0).var()) / size**2
-
-    # Binning by n leaves 1/n² of white noise, and less than that of a lattice that it destroys.
-    whole = variance(1)
-    noise = min(whole, guess.typical)
-    while binning > 1 and variance(binning) - noise / binning**2 < 0.3 * (0.8 * whole - noise):
+    power = np.sum(fft.dctn(frames, axes=(1, 2)) ** 2, axis=0)
+    rows, cols = (np.arange(size) / (2 * size) for size in power.shape)
+    highest = np.maximum(rows[:, None], cols)
+    while binning > least:
+        # What the search would see, which ignores the broadest shapes.
+        seen = power * np.outer(np.sinc(binning * rows), np.sinc(binning * cols)) ** 2
+        seen[highest * binning < 0.04] = 0
+        if seen[highest * binning < 0.5].sum() >= TRUE_SHARE * seen.sum():
+            break
         binning -= 1
-    return binning
+    return max(binning, least)
 
 
 def _raw_peaks(plane: Plane, greatest: np.ndarray, rows: slice) -> np.ndarray:

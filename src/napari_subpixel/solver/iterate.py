@@ -33,15 +33,13 @@ def minimise(
     iterations: int,
     tolerance: float,
     descent: bool = False,
-    hardness: int = 0,
 ) -> tuple[np.ndarray, list[float]]:
     """The minimising spectrum, and the cost after each iteration.
 
     Conjugate gradients, preconditioned by `1 / (density·|H|² + prior)`. With `descent` it is
     steepest descent with the exact step (Wu and Hung eq. 9 to 12, He and Kondi eq. 10 to 12).
     It stops once an iteration lowers the cost in the tile's core by less than `tolerance`; the
-    margin, where no frame has a say, settles much later. `hardness` is the iterations that earlier
-    rounds of the problem have taken.
+    margin, where no frame has a say, settles much later.
     """
 
     rows, cols = fused.tile.inner(fused.tile.scale)
@@ -85,7 +83,7 @@ def minimise(
         drop, memory = step * slope, 0.0 if descent else 1 / slope
         slope = _advance(*flat, curved.ravel(), np.float32(step), memory)
         # The longer it has taken, the more of such gains are still to come.
-        if drop * in_core * min(max(len(costs) + hardness, 3), 16) ** 2 < 9 * tolerance:
+        if drop * in_core * min(max(len(costs), 3), 16) ** 2 < 9 * tolerance:
             break
     return x, costs or [cost]
 

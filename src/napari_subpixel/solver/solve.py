@@ -18,7 +18,9 @@ from .tiles import tile_for
 TOLERANCE = 0.03
 MOST_ITERATIONS = 40
 DESCENT_PATIENCE = 10  # Steepest descent takes many more, and smaller, steps.
-REWEIGHTED_HARDNESS = 3  # The preconditioner knows only the mean of a prior that varies.
+# A share of the tolerance and the most iterations. Early rounds of reweighting only shape the
+# prior. The last is the result, on which neighbouring tiles must agree.
+EARLY_ROUND, LAST_ROUND = (0.5, 6), (0.1, 13)
 FLOOR_ROUNDS = 2
 
 
@@ -83,9 +85,8 @@ class Solver:
             penalty = self.prior.reweighted(estimate.fused, estimate.blur, first, history)
             if self.floor is not None:
                 penalty = _with_floor(penalty, estimate, self.floor)
-            # The last round is the result, on which neighbouring tiles must agree.
-            solver = self if left > 1 else replace(self, tolerance=self.tolerance / 3)
-            estimate = solver._improved(replace(estimate, penalty=penalty))
+            effort = EARLY_ROUND if left > 1 else LAST_ROUND
+            estimate = self._improved(replace(estimate, penalty=penalty), *effort)
             history.append(estimate.spectrum)
         return estimate
 
@@ -98,7 +99,9 @@ class Solver:
     def solve(self, fused: Fused) -> Estimate:
         return self.finish(self.first(fused))
 
-    def _improved(self, estimate: Estimate) -> Estimate:
+    def _improved(
+        self, estimate: Estimate, share: float = 1, most: int = MOST_ITERATIONS
+    ) -> Estimate:
         variance, patience = self.prior.evidence.variance, DESCENT_PATIENCE if self.descent else 1
         top, bottom, left, right = estimate.fused.tile.core
         unknowns = (bottom - top) * (right - left) * self.prior.evidence.freedom
@@ -107,10 +110,9 @@ class Solver:
             estimate.blur,
             estimate.penalty,
             estimate.spectrum,
-            iterations=MOST_ITERATIONS * patience,
-            tolerance=self.tolerance * variance * unknowns / patience**2,
+            iterations=most * patience,
+            tolerance=share * self.tolerance * variance * unknowns / patience**2,
             descent=self.descent,
-            hardness=len(estimate.costs) + REWEIGHTED_HARDNESS * bool(estimate.penalty.local),
         )
         costs = estimate.costs + [cost / (2 * variance) for cost in costs]
         return replace(estimate, spectrum=spectrum, costs=costs)
