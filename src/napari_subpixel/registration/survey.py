@@ -278,7 +278,7 @@ def _find_spikes(
                         lowest = min(lowest, value)
             height = sign * mean[r, c] - lowest
             always = sign * history[2 if sign > 0 else 3, r, c] - second
-            # A bead that trembles on its pixel spills light to the sides, but hardly to the corners.
+            # A bead that trembles on its pixel spills light to the sides, hardly to the corners.
             at_sides = swing[up, c] + swing[down, c] + swing[r, left] + swing[r, right]
             at_corners = swing[up, left] + swing[up, right] + swing[down, left] + swing[down, right]
             spills = at_sides > 1.5 * at_corners + 0.02 * height
