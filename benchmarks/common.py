@@ -37,7 +37,7 @@ def psnr(stack, image):
 
 
 def in_turns(runners, rounds=3):
-    """Each runner's median seconds and last outcome. They take turns, after one round to warm up."""
+    """Each runner's median seconds and last outcome. They take turns, after a warm-up round."""
     seconds, outcomes = {name: [] for name in runners}, {}
     for _ in range(rounds + 1):
         for name, run in runners.items():
