@@ -14,7 +14,7 @@ from ..solver.spectrum import RADII, Rings
 SHARES = np.linspace(1, 0, 21)
 SLIGHT = 0.22  # camera pixels; behind a wider PSF, the pixel's own area hardly shows
 NEAR_NULL = 0.75  # cycles per camera pixel; a whole pixel records nothing at 1
-PLAIN_RISE = 2.0
+PLAIN_RISE = 2.0  # more than chance and the bumps of real spectra give
 # Powers of the frequency: any specimen falls this fast, as even beads have a size; most do that.
 LEAST_SLOPE, USUAL_SLOPE = 0.3, 1.5
 CAUTION = 0.7  # The bound is only a bound, and too wide a PSF does more harm than too narrow.

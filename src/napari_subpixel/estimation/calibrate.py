@@ -6,14 +6,13 @@ from operator import add
 
 import numpy as np
 
-from ..camera.noise import Noise
 from ..camera.optics import Optics
 from ..camera.tile import Region, Scale, Tile
 from ..registration import fit, motion
 from ..registration.survey import BLOWN_OUT, Survey
 from ..solver.priors import Evidence, Wiener
 from ..solver.solve import Estimate, Solver
-from ..solver.spectrum import Recovery, Spectrum
+from ..solver.spectrum import Spectrum
 from ..stack.plane import Plane
 from ..stack.threads import each
 from . import frames, sensor
@@ -21,15 +20,20 @@ from .light import GROUPS, Light
 from .model import Model
 from .outliers import clean
 from .probes import Reading, choose_probes, probe_scale, read_probe, usual_detail
+from .statistics import Following, measured
+from .steps import Mover
 
-MOST_ROUNDS = 12
-PATTERN_ROUNDS = 3
-LONGEST_STEP = 1.0  # camera pixels; the fit is linear, and holds no further
+MOST_ROUNDS = 12  # Clean stacks take three.
+PATTERN_ROUNDS = 3  # By then only the broadest part is left, which a little motion cannot tell.
+SETTLED = 0.03  # camera pixels; after such a step, the next is about a tenth of it
+ROUGH_STEP, ROUGH_GAIN = (
+    0.3,
+    0.1,
+)  # After larger changes, whole frames may still look like outliers.
+UNSEEN_WEIGHT = 0.05
 COARSE_ERROR = 0.15  # camera pixels; the first estimate is smoothed to allow for it
 UNSURE = 0.02  # camera pixels; with shifts less sure than this, more probes are used
 FAR_DRIFT = 0.06  # share of the field over which uneven light starts to matter
-MOST_BOOST = 30.0
-QUIET = 3.0  # In a sparse field, up to this many times the median steepness is background.
 PROBE_DAMAGE = 3e-3  # Probes give sums over many pixels, which a few outliers do not disturb.
 
 
@@ -78,9 +82,7 @@ class Calibration:
             Evidence(Spectrum(), noise, weights.sum(), steepness=0.1),
             np.full(plane.count, np.nan),
         )
-        self._stride, self._last_step = 2.0, np.zeros((plane.count, 2))
-        self.quiet = self.leverage = 0.0
-        self.edge_leverage, self.has_outliers, self.boost = 0.0, False, 1.0
+        self.following, self.has_outliers, self._mover = Following(), False, Mover(plane.count)
         # Until the motion is known well enough to tell them from beads, all spikes are ignored.
         faulty = sensor.faulty_pixels(found, self.model, task.optics, all_spikes=True)
         self.model = replace(self.model, plane=replace(self.model.plane, faulty=faulty))
@@ -112,7 +114,8 @@ class Calibration:
         """For the scene as the optics deliver it, so that a wrong PSF cannot mislead the model."""
         evidence = self.model.evidence.averaging_out()
         return Solver(
-            Optics(fill_factor=self.task.optics.fill_factor), Wiener(evidence, 1 / self.boost)
+            Optics(fill_factor=self.task.optics.fill_factor),
+            Wiener(evidence, 1 / self.following.boost),
         )
 
     def run(self) -> Model:
@@ -122,7 +125,7 @@ class Calibration:
             moved, pairs = self._round(done, rough)
             model, was_rough = self.model, rough
             dimmed = np.abs(model.light.log_gain - before.light.log_gain)[model.used].max()
-            rough = done < 4 and (moved > 0.3 or dimmed > 0.1)
+            rough = done < 4 and (moved > ROUGH_STEP or dimmed > ROUGH_GAIN)
             if done == 1:
                 rough |= self._settle_spikes()
                 self._add_probes_if_unsure()
@@ -140,25 +143,33 @@ class Calibration:
                     self.model, self.task.region, self.solver, self.scale
                 )
                 continue
-            variances = before.evidence.variance, model.evidence.variance
-            # The assumed noise sways the one that is found only as far as the estimate follows it.
-            swayed = abs(np.log(variances[0] / variances[1])) * max(self.leverage, 0.1)
-            misplaced = moved**2 * model.evidence.steepness / model.evidence.variance
-            misplaced = max(misplaced, moved**2 / (model.noise.misfit or np.inf))
-            steady = swayed < 0.1 and misplaced < 0.1 and model.motion == before.motion
-            if (
-                done >= 2
-                and steady
-                and not was_rough
-                and moved < 0.03
-                and np.array_equal(model.used, before.used)
-            ):
+            if done >= 2 and not was_rough and self._is_settled(before, moved):
                 break
-        light, plane = self.model.light.as_seen_by(
-            self._shares(self.model.weights), self.model.plane
-        )
-        self.model = replace(self.model, light=light, plane=plane)
+        model, shares = self.model, self._shares(self.model.weights)
+        light, plane = model.light.as_seen_by(shares, model.plane)
+        self.model = replace(model, light=light, plane=plane)
+        if self.task.refine and model.used.sum() > 1:
+            # A frame that no probe sees keeps the coarse search's place, and counts accordingly.
+            unseen = np.isnan(model.uncertainty)
+            self.model = replace(
+                self.model,
+                uncertainty=np.where(unseen, COARSE_ERROR * self.found.binning, model.uncertainty),
+                weights=np.where(unseen, UNSEEN_WEIGHT, 1) * model.weights,
+            )
         return self.model
+
+    def _is_settled(self, before: Model, moved: float) -> bool:
+        """Whether another round would change the motion or the noise by less than a tenth."""
+        model, evidence = self.model, self.model.evidence
+        # The assumed noise sways the one that is found only as far as the estimate follows it.
+        swayed = abs(np.log(before.evidence.variance / evidence.variance)) * max(
+            self.following.leverage, 0.1
+        )
+        misplaced = moved**2 * max(
+            evidence.steepness / evidence.variance, 1 / (evidence.noise.misfit or np.inf)
+        )
+        is_same = model.motion == before.motion and np.array_equal(model.used, before.used)
+        return bool(is_same and max(swayed, misplaced) < 0.1 and moved < SETTLED)
 
     def _settle_spikes(self) -> bool:
         """Give back the spikes that may be beads; returns whether the fit must start afresh."""
@@ -189,54 +200,17 @@ class Calibration:
 
         def read(probe: tuple[Tile, Estimate | None]) -> Reading:
             cleaned = clean(model, probe[0], solver, probe[1], PROBE_DAMAGE, rough)
-            return read_probe(model, cleaned, terms, len(self.probes), self.quiet)
+            return read_probe(model, cleaned, terms, len(self.probes), self.following.quiet)
 
         readings = each(read, zip(self.probes, self.estimates, strict=True), "Fitting the frames")
         self.estimates = [reading.estimate for reading in readings]
         self.has_outliers = any(reading.has_outliers for reading in readings)
         equations = reduce(add, (reading.equations for reading in readings))
-        self.leverage = self._update_evidence(readings, equations)
+        self.model, self.following = measured(
+            model, readings, self.following.boost, self.task.optics, self.scale
+        )
         moved = self._update_frames(equations, done, drifts)
         return moved, np.sum([reading.pairs for reading in readings], axis=0)
-
-    def _update_evidence(self, readings: list[Reading], equations: fit.Equations) -> float:
-        """Fit the noise and the spectrum; returns the share of noise that the estimate follows."""
-        model, used = self.model, self.model.used
-        presence = equations.pixels[used] / max(equations.pixels[used].max(), 1)
-        assumed = model.evidence.spectrum
-        assumed = replace(assumed, amplitude=assumed.amplitude * self.boost)
-        recovery = Recovery.of(
-            assumed,
-            self.task.optics,
-            self.scale,
-            motion.shifts_at(model.transforms[used], model.centre / 2),
-            model.weights[used] * presence / self.solver.prior.evidence.variance,
-        )
-        count = max(presence.sum(), 1)
-        leverage = min((recovery.freedom + recovery.half_free * (1 - 1 / self.boost)) / count, 0.95)
-        self.edge_leverage = min(recovery.edge_freedom / count, 0.5)
-        residuals, light, steepness, slopes = np.hstack([reading.samples for reading in readings])
-        noise = self.found.noise
-        if used.sum() > 1:
-            noise = Noise.fit(residuals / np.float32(np.sqrt(1 - leverage)), light, steepness)
-        rings = recovery.rings(
-            np.sum([r.powers for r in readings], axis=0), assumed, self.task.optics.fill_factor
-        )
-        mean_steepness = float(steepness.mean()) if steepness.size else 0.0
-        evidence = Evidence(
-            rings.fit(),
-            noise,
-            model.weights.sum(),
-            mean_steepness,
-            max(recovery.freedom, 1e-4),
-            _emptiness(slopes),
-        )
-        self.boost = _boost(slopes, noise.variance(light) / noise.typical)
-        self.model = replace(model, evidence=evidence, rings=rings)
-        self.quiet = 0.0
-        if self.boost > 1:
-            self.quiet = QUIET * float(np.median(steepness)) * min(self.boost / 3 - 1 / 3, 1)
-        return leverage
 
     def _update_frames(self, equations: fit.Equations, done: int, drifts: bool) -> float:
         model, task = self.model, self.task
@@ -259,8 +233,8 @@ class Calibration:
             model.light,
             model.noise,
             model.weights,
-            self.leverage,
-            self.boost,
+            self.following.leverage,
+            self.following.boost,
             settled=done >= 2,
         )
         reasons = [given or found for given, found in zip(task.reasons, reasons, strict=True)]
@@ -291,56 +265,20 @@ class Calibration:
 
     def move(self, equations: fit.Equations, step: fit.Step) -> float:
         """Take the step's motion; returns its length beyond what noise accounts for."""
-        model = self.model
-        shifts = step.change[:, fit.SHIFT] * model.used[:, None]
-        shifts = shifts - shifts[model.used].mean(0) * model.used[:, None]
-        # The estimate follows each frame part of the way, so steps fall short and are lengthened.
-        # A step that undoes the last one shows that this went too far.
-        repeated = np.sum(shifts * self._last_step) / (np.sum(self._last_step**2) + 1e-30)
-        self._stride = min(self._stride / (1 - min(repeated, 0.5)), 1 / (1 - self.edge_leverage))
-        self._stride, self._last_step = max(self._stride, 0.3), shifts
-        # A blurred frame answers a shift with less than the scene's slopes, so it falls short too.
-        bends = equations.gram[:, [fit.RESIDUAL, fit.GAIN], fit.BLUR]
-        sharpness = (1 + bends[:, 0] / np.minimum(bends[:, 1], -1e-9)).clip(0.25, 1)
-        change = step.change * np.where(model.used, self._stride, 1 / sharpness)[:, None]
-        length = np.sqrt(
-            np.sum(change[:, fit.SHIFT] ** 2, 1) + np.sum(change[:, fit.LINEAR] ** 2, 1) / 2
+        self.model, beyond = self._mover.moved(
+            self.model, equations, step, self.following.edge_leverage
         )
-        change *= (LONGEST_STEP / np.maximum(length, LONGEST_STEP))[:, None]
-        transforms = motion.advanced(model.transforms, change, model.motion, model.field)
-        scatter = np.maximum(equations.misfit / np.maximum(equations.pixels, 1), 0.5)
-        errors = np.sqrt(step.variance[:, fit.SHIFT].mean(1) * scatter / (1 - self.edge_leverage))
-        errors[equations.pixels == 0] = np.nan
-        self.model = replace(model, transforms=transforms, uncertainty=errors)
-        counted = model.used & (equations.pixels > 0)
-        if not counted.any():
-            return 0.0
-        beyond = np.nan_to_num(np.maximum(length - errors, 0))
+        used, reference = self.model.used, self.task.reference
+        counted = beyond[used & np.isfinite(beyond)]
+        most = float(np.quantile(counted, 0.9)) if counted.size else 0.0
         # The reference places the whole result, even if it is left out.
-        own = 0.0 if self.task.reference is None else 3 * beyond[self.task.reference]
-        is_aside = own and not model.used[self.task.reference]
-        return max(float(np.quantile(beyond[counted], 0.9)), own if is_aside else 0.0)
+        return (
+            most
+            if reference is None or used[reference]
+            else float(np.fmax(most, 3 * beyond[reference]))
+        )
 
 
 def _nearest(among: np.ndarray, wanted: int) -> int:
     frames = np.flatnonzero(among)
     return int(frames[np.abs(frames - wanted).argmin()])
-
-
-def _emptiness(slopes: np.ndarray) -> float:
-    """The mean squared slope over its median, as a multiple of that for Gaussian slopes."""
-    if not slopes.any():
-        return 1.0
-    return max(float(np.log(2) * slopes.mean() / (np.median(slopes) + 1e-6 * slopes.mean())), 1.0)
-
-
-def _boost(steepness: np.ndarray, relative_noise: np.ndarray) -> float:
-    """How much stronger the detail is, over the noise, where it lies than on average.
-
-    A few bright beads barely raise the mean spectrum, and a prior made from that would blunt just
-    what the fit relies on.
-    """
-    if not steepness.any():
-        return 1.0
-    where_it_lies = np.average(steepness / relative_noise, weights=steepness) / steepness.mean()
-    return float(np.clip(where_it_lies / 3, 1, MOST_BOOST))  # An even texture gives 2 to 3.

@@ -15,11 +15,11 @@ DIFFERENT = "does not fit the other frames"
 BLURRED = "blurred"
 
 TOLERATED_MISFIT = 1.3  # times the noise variance; chance and uneven phases reach about this
-WORST_MISFIT = 4.0
+WORST_MISFIT = 4.0  # Such a frame would have a tenth of the weight, and is left out.
 # Blur beyond that of the sharp frames, as a variance in camera pixels squared, that rules a frame
 # out, if it also explains this share of the noise variance.
 MOST_BLUR, BLUR_MATTERS = 0.25, 0.005
-BLUR_COST = 2.0
+BLUR_COST = 2.0  # A blur as strong as the noise leaves a frame a third of its weight.
 
 
 def is_placed(reason: str) -> bool:

@@ -49,7 +49,7 @@ def estimate_jointly(calibration: Calibration, solver: Solver, scale: Scale) -> 
             terms,
             precisions,
             probe.estimate.steepness,
-            calibration.quiet,
+            calibration.following.quiet,
         )
 
     def solve_again(probe: Cleaned) -> Cleaned:

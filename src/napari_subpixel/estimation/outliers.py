@@ -23,6 +23,7 @@ from .model import Model
 # contrast, or beads would lose their peaks as outliers.
 SHARPNESS_ALLOWANCE = 0.2
 SPECKLED = 0.1  # share of outliers up to which a frame is taken as sound but for them
+# Each round readmits the pixels that an outlier had made look wrong. Its estimate may be rough.
 JUDGING_ROUNDS, JUDGING_TOLERANCE = 3, 0.05
 # Summed squares of outliers, in variances per pixel of the block, that noise alone can reach.
 HARMLESS = 5e-5

@@ -17,9 +17,9 @@ from .sensor import shared_by_pairs
 
 FINE_PIXELS = 48_000  # in all probes together; places a frame to a few thousandths of a pixel
 FRAME_PIXELS = 1_500_000  # of all frames together; errors of many frames' shifts average out
-LEAST_SIDE = 36
-RIM = 3
-NOISE_SAMPLES = 12_000
+LEAST_SIDE = 36  # camera pixels; a smaller probe is mostly rim
+RIM = 3  # camera pixels
+NOISE_SAMPLES = 12_000  # give the variance to about 1%
 
 
 def probe_scale(optics: Optics, scale: Scale) -> Scale:

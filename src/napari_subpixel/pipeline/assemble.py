@@ -9,7 +9,8 @@ from ..camera.tile import Region, Scale, place
 from ..estimation.image import Imager
 from ..solver.tiles import cut_up, tile_side
 from ..stack.threads import each
-from .stages import Fit, Job
+from .job import Job
+from .stages import Fit
 
 Painter = Callable[[Imager, Region], np.ndarray]
 

@@ -12,7 +12,8 @@ from ..assessment.verdict import Verdict, combined, judge
 from ..camera.psf import Airy
 from ..stack.errors import InputError
 from .checks import channel_axis
-from .stages import Fit, Job
+from .job import Job
+from .stages import Fit
 
 if TYPE_CHECKING:
     from .result import Result

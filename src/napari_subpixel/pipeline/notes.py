@@ -7,7 +7,8 @@ import numpy as np
 from ..estimation.frames import EXCLUDED
 from ..estimation.image import Imager
 from ..registration.registration import Registration
-from .stages import ASSUMED_SIGMA, Fit, Job
+from .job import ASSUMED_SIGMA, Job
+from .stages import Fit
 
 NOTABLE_GAIN = 1.05
 NOTABLE_MISFIT = 0.1  # camera pixels

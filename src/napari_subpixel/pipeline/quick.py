@@ -15,9 +15,9 @@ from ..stack.plane import Plane
 from ..stack.progress import Report, reporting
 from ..stack.threads import each
 from .evidence import MOST_CHANNELS, assessed, plane_name, spread
+from .job import Job
 from .planes import Index, make_planes
 from .reconstruct import make_job, reconstruct
-from .stages import Job
 
 MOST_FRAMES, SIDE = 32, 192
 

@@ -11,9 +11,10 @@ from ..stack.progress import Report, reporting
 from ..stack.store import MEMORY_BYTES
 from .assemble import solve_now, tiled
 from .checks import checked, options_from
+from .job import Job
 from .planes import make_planes, wait_for_copy
 from .result import Result
-from .stages import Job, locate_all, registration_of, run_stages
+from .stages import locate_all, registration_of, run_stages
 
 
 def reconstruct(

@@ -18,11 +18,12 @@ from ..stack.plane import Plane
 from ..stack.progress import Report
 from ..stack.stack import Stack
 from .checks import checked, checked_psf, region_in
+from .job import Job
 from .notes import notes_on
 from .options import OnePSF, Options
 from .planes import Index
 from .preview import Previewer
-from .stages import Fit, Job, Located, registration_of
+from .stages import Fit, Located, registration_of
 from .views import Views
 
 if TYPE_CHECKING:

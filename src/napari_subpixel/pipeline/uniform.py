@@ -24,9 +24,9 @@ from ..stack.limits import check_output_fits
 from ..stack.plane import Plane
 from ..stack.progress import Report, reporting
 from .assemble import cores_of, from_tasks
+from .job import Job
 from .planes import Index, make_planes
 from .reconstruct import make_job
-from .stages import Job
 
 if TYPE_CHECKING:
     from .result import Result

@@ -12,8 +12,9 @@ from ..estimation import inspection
 from ..registration.registration import Registration
 from ..stack.plane import Plane
 from .assemble import cores_of, from_tasks, tiled
+from .job import Job
 from .planes import Index
-from .stages import Fit, Job
+from .stages import Fit
 
 CHUNK_PIXELS = 2**19  # Small frames are computed a few at a time, to share their tiles' set-up.
 

@@ -8,7 +8,8 @@ from ..camera.tile import Tile
 from ..stack.progress import Progress, report
 from .fit import GAIN, RESIDUAL, Equations, field_coordinates, normal_equations
 from .motion import APPEARANCE, MODELS, advanced, simplest, translations, turns
-from .search import STAGE, Pictures, track
+from .pictures import STAGE, Pictures
+from .search import track
 from .survey import Survey
 
 # The fit at full size finds slighter turns by itself. In thumbnail pixels, as root mean square.

@@ -16,7 +16,7 @@ RESIDUAL, OFFSET, GAIN, BLUR = range(4)
 SHIFT, LINEAR = slice(4, 6), slice(6, 10)
 OFFSET_TILT, GAIN_TILT = slice(10, 12), slice(12, 14)
 TERMS = 14
-STRIP = 512
+STRIP = 512  # pixels whose terms fit in the first-level cache together
 MISFIT_CAP = 9.0  # variances; so that a few wild pixels do not condemn a whole frame
 
 

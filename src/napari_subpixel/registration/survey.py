@@ -10,13 +10,14 @@ from ..camera.noise import Noise
 from ..camera.sampling import BATCH_PIXELS
 from ..stack.plane import Plane
 from ..stack.threads import each, kernel, spans
+from .spikes import find_spikes, find_stuck
 
 THUMBNAIL_SIDE = 64  # enough to search in, and cheap beside the frames
 COARSEST_BINNING = 8  # The fit at full size must start within about a pixel.
 THUMBNAIL_PIXELS = 40_000_000  # of all frames together, which are held in memory
 TRUE_SHARE = 0.5  # of a thumbnail must be no moiré; white noise has 0.6
 STUCK_FRAMES = 12  # With fewer, a sound pixel may repeat its value by chance.
-BAND_PIXELS = 2**16
+BAND_PIXELS = 2**16  # of a frame at a time, so that their history stays in the cache
 # Where this much is clipped, the background was overexposed on purpose: it is part of the picture.
 BLOWN_OUT = 0.1
 
@@ -80,9 +81,9 @@ def survey(plane: Plane) -> Survey:
             _accumulate(plane.read(batch, read), own.start, binning, standing, history, binned)
             thumbnails[batch, band] = binned
         halos, ridges = np.full_like(history[0], np.inf), np.zeros((2, *history.shape[1:]), bool)
-        _find_spikes(history, standing, halos, ridges)
+        find_spikes(history, standing, halos, ridges)
         if plane.count >= STUCK_FRAMES:
-            halos[_stuck(history, standing / 4)] = -np.inf
+            halos[find_stuck(history, standing / 4)] = -np.inf
         where = np.nonzero(halos[own] < np.inf)
         return (
             np.c_[where[0] + start, where[1]],
@@ -114,17 +115,6 @@ def survey(plane: Plane) -> Survey:
         ceiling,
         share,
     )
-
-
-def _stuck(history: np.ndarray, sigma: np.float32) -> np.ndarray:
-    """Pixels that never change, between two that do and that lie elsewhere by more than `sigma`."""
-    constant = history[2] == history[3]
-    if not 0 < constant.mean() < 0.03:  # Where many never change, the noise is just low.
-        return np.zeros_like(constant)
-    with np.errstate(invalid="ignore"):
-        means = np.pad(np.where(constant, np.nan, history[1] / history[0]), 1, "reflect")
-        between = means[1:-1, :-2] + means[1:-1, 2:], means[:-2, 1:-1] + means[2:, 1:-1]
-        return constant & np.any(np.abs(np.divide(between, 2) - history[2]) > sigma, axis=0)
 
 
 def _binning(sample: np.ndarray, count: int, shape: tuple[int, int]) -> int:
@@ -244,46 +234,3 @@ def _accumulate(
                     light += sums[c]
                     pixels += counts[c]
                 thumbnails[k, i, j] = light / pixels
-
-
-@kernel()
-def _find_spikes(
-    history: np.ndarray, standing: np.float32, halos: np.ndarray, ridges: np.ndarray
-) -> None:
-    """Pixels that pass their neighbours in every frame.
-
-    A spike passes all but one, as faults come in pairs too, and gets its halo. `ridges` marks those
-    that pass both neighbours above and below, and those that pass both left and right.
-    """
-    rows, cols = halos.shape
-    mean, swing = history[1] / history[0], history[3] - history[2]
-    for r in range(rows):
-        up, down = abs(r - 1), r + 1 if r + 1 < rows else r - 1
-        for c in range(cols):
-            left, right = abs(c - 1), c + 1 if c + 1 < cols else c - 1
-            low, high = history[2, r, c] - standing, history[3, r, c] + standing
-            for axis, a, b in ((0, mean[up, c], mean[down, c]), (1, mean[r, left], mean[r, right])):
-                ridges[axis, r, c] = (low > a and low > b) or (high < a and high < b)
-            if not (ridges[0, r, c] or ridges[1, r, c]):
-                continue
-            sides = mean[up, c] + mean[down, c], mean[r, left] + mean[r, right]
-            beside = sides[0] if ridges[0, r, c] else sides[1]
-            sign = 1 if 2 * mean[r, c] > beside else -1
-            highest, second, lowest = -np.inf, -np.inf, np.inf
-            for i in range(max(r - 1, 0), min(r + 2, rows)):
-                for j in range(max(c - 1, 0), min(c + 2, cols)):
-                    if i != r or j != c:
-                        value = sign * mean[i, j]
-                        second, highest = max(second, min(value, highest)), max(highest, value)
-                        lowest = min(lowest, value)
-            height = sign * mean[r, c] - lowest
-            always = sign * history[2 if sign > 0 else 3, r, c] - second
-            # A bead that trembles on its pixel spills light to the sides, hardly to the corners.
-            at_sides = swing[up, c] + swing[down, c] + swing[r, left] + swing[r, right]
-            at_corners = swing[up, left] + swing[up, right] + swing[down, left] + swing[down, right]
-            spills = at_sides > 1.5 * at_corners + 0.02 * height
-            if always > max(standing, 0.5 * height, second - lowest) and not spills:
-                # The dimmer pair of sides, as a second fault may be in the other.
-                halos[r, c] = (
-                    2 * min(sign * sides[0], sign * sides[1]) - 4 * lowest + (second - lowest) / 2
-                ) / height

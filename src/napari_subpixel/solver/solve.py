@@ -16,12 +16,12 @@ from .tiles import tile_for
 # The estimate's own error is about one noise variance for each unknown that the frames determine.
 # An iteration that gains less than this share of that is not worth making.
 TOLERANCE = 0.03
-MOST_ITERATIONS = 40
+MOST_ITERATIONS = 40  # reached only where parts of a tile have few frames or none
 DESCENT_PATIENCE = 10  # Steepest descent takes many more, and smaller, steps.
 # A share of the tolerance and the most iterations. Early rounds of reweighting only shape the
 # prior. The last is the result, on which neighbouring tiles must agree.
 EARLY_ROUND, LAST_ROUND = (0.5, 6), (0.1, 13)
-FLOOR_ROUNDS = 2
+FLOOR_ROUNDS = 2  # The second catches what the first pushed below the floor.
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from .progress import Progress, report, reporting
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-REPORT_SECONDS = 0.1
+REPORT_SECONDS = 0.1  # between reports, and so at most until a cancel is seen
 
 # Sums may be reordered, which lets them vectorise, but NaN must keep meaning "no data".
 kernel = partial(

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...camera.psf import Airy, MeasuredPSF
+from ..job import ASSUMED_SIGMA
 from ..options import OnePSF
-from ..stages import ASSUMED_SIGMA
 
 if TYPE_CHECKING:
     from ..result import Result
