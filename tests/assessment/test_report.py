@@ -11,6 +11,8 @@ from PIL import Image
 from simulation import fibres, simulate
 
 import napari_subpixel as sp
+from napari_subpixel.pipeline.evidence import convergence_caption
+from napari_subpixel.pipeline.result import Convergence
 
 
 class Page(HTMLParser):
@@ -95,3 +97,8 @@ def test_nothing_is_lost(frames, tmp_path, monkeypatch):
         result.report(path, overwrite=True)
     assert path.read_text() == "mine"
     assert sorted(tmp_path.iterdir()) == [source, path]
+
+
+def test_a_step_up_in_the_cost_is_explained():
+    assert "step up" in convergence_caption(Convergence([], [5.0, 3.0, 4.0, 2.0]))
+    assert "step up" not in convergence_caption(Convergence([], [5.0, 3.0, 2.0]))

@@ -167,6 +167,14 @@ def test_channels_are_named():
         assert "No gain is found in channel 0 (Cy5)" in verdict.reason
 
 
+def test_colours_are_named():
+    colours = [simulate(fibres, psf=psf).frames(1) for psf in (well_sampled, 0.2, well_sampled)]
+    result = run(np.stack(colours, -1), axes="TYXS")
+    assert result.verdict.reason.startswith("In the green channel:")
+    assert "the red channel" in result.verdict.reason
+    assert result.resolution.plane == "the green channel"
+
+
 def test_a_movie_is_judged_by_its_windows(aliased):
     verdict = run(aliased, window=3).verdict
     assert verdict.gains_resolution is None

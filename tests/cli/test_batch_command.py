@@ -30,6 +30,7 @@ def test_a_batch_goes_on_past_a_bad_file_and_then_skips_what_is_done(subpixel, d
     printed = subpixel(f"run day -o {output}", status=1)
     assert "3 done, 0 skipped, 1 failed" in printed
     assert "bad.tif is cut off" in printed
+    assert printed.split("1 failed")[1].count("bad.tif") == 1
     assert results(output) == [f"{name}-subpixel.ome.tif" for name in ("a", "frames", "later/a")]
 
     shutil.copy("in.tif", "day/bad.tif")

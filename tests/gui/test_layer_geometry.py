@@ -168,3 +168,12 @@ def test_what_is_no_stack_is_refused(model, beads):
         with pytest.raises(sp.InputError, match=message):
             sp.enhance(model, layer, **options)
     assert len(model.layers) == 2
+
+
+def test_a_movie_says_why_it_has_no_fills(model, beads, monkeypatch):
+    notes = []
+    monkeypatch.setattr("napari_subpixel.gui.enhance.show_info", notes.append)
+    layers = sp.enhance(model, model.add_image(beads.frames, name="a"), window=4, **QUICK)
+    assert [layer.name for layer in layers] == ["a 2x", "a residuals"]
+    assert len(notes) == 1
+    assert "null-frame fills" in notes[0]

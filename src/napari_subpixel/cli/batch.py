@@ -75,7 +75,8 @@ def run_batch(jobs: Sequence[Job], client: Any) -> int:
         say([f"[{number}/{len(jobs)}] {job.sources[0]}: {outcome.state}"])
         say("  " + line.replace("\n", "\n  ") for line in outcome.lines)
         if outcome.state == "failed":
-            failures.append(f"  {job.sources[0]}: {outcome.lines[0]}")
+            source, cause = job.sources[0], outcome.lines[0]
+            failures.append(f"  {cause}" if str(source) in cause else f"  {source}: {cause}")
     say([f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed"])
     say(failures)
     return 1 if failures else 0

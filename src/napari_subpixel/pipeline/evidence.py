@@ -16,13 +16,14 @@ from .job import Job
 from .stages import Fit
 
 if TYPE_CHECKING:
-    from .result import Result
+    from .result import Convergence, Result
 
 Item = TypeVar("Item")
 
 MOST_CHANNELS = 8
 MOST_PLANES = 3  # unless there are more channels than that
 _AXIS_NAMES = {"C": "channel", "S": "colour", "Z": "z-plane", "P": "position"}
+_COLOURS = ("red", "green", "blue", "alpha")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,17 @@ def resolution_of(result: "Result") -> Resolution:
     pixel_size = result.options.pixel_size or result.stack.pixel_size
     name = plane_name(result.job, best.fit.index, best.fit.window)
     return Resolution.of(best.findings, max(result.scale), pixel_size, best.cutoff, name)
+
+
+def convergence_caption(costs: "Convergence") -> str:
+    """How to read the plot of the costs."""
+    caption = "A curve that has gone flat has converged."
+    if np.any(np.diff(costs.image) > 0):
+        caption += (
+            " A step up is no fault: a new round starts there, with weights taken from the image "
+            "so far, and so with another cost."
+        )
+    return caption
 
 
 def assessed(result: "Result", share: float = 1.0) -> list[Assessed]:
@@ -95,8 +107,10 @@ def plane_name(job: Job, index: tuple[int, ...], window: int) -> str:
     """Such as "channel 1 (GFP), z-plane 4"; empty if there is only one plane."""
     names, parts = job.stack.channel_names, []
     for axis, place, size in zip(job.layout.others, index, job.layout.shape, strict=True):
-        if size > 1:
-            is_named = axis == channel_axis(job.stack) and place < len(names)
+        is_named = axis == channel_axis(job.stack) and place < len(names)
+        if axis == "S" and size in (3, 4) and not is_named:
+            parts.append(f"the {_COLOURS[place]} channel")
+        elif size > 1:
             parts.append(
                 f"{_AXIS_NAMES[axis]} {place}" + (f" ({names[place]})" if is_named else "")
             )

@@ -148,6 +148,8 @@ def _uniform(run: Run) -> list[View]:
 
 
 def _fills(run: Run) -> list[View]:
+    if run.result and len(run.result.windows or ()) > 1:
+        raise InputError("A movie gets no layer of null-frame fills: each window has its own.")
     if not run.options.get("fill_null", True) and run.uniform.is_null.any():
         raise InputError("The null frames were left empty, as asked.")
     return _positions(run, "null-frame fills", True, {"colormap": "magenta"})

@@ -70,7 +70,9 @@ def coverage(run: Run) -> Chart:
 
 
 def convergence(run: Run) -> Chart:
-    """The costs, each as a share of its first value."""
+    """The costs, each scaled to its own range."""
+    from ...pipeline.evidence import convergence_caption  # The engine loads only for a run.
+
     costs = _result(run).convergence
     named = {"with motion": costs.joint, "final solve": costs.image}
     series = [
@@ -78,8 +80,7 @@ def convergence(run: Run) -> Chart:
         for name, cost in named.items()
         if len(cost)
     ]
-    caption = "A curve that has gone flat has converged."
-    return Chart(caption, "Step", "Cost, from first (1) to least (0)", series)
+    return Chart(convergence_caption(costs), "Step", "Cost, from most (1) to least (0)", series)
 
 
 def _remaining(cost: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..evidence import convergence_caption
 from .pictures import data_url
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def plots_of(result: "Result") -> dict[str, str]:
     plots["Where the frames fall within one camera pixel"] = _phases
     plots["Drift"] = _drift
     if result.convergence.joint or result.convergence.image:
-        plots["Convergence: a curve that has gone flat has converged"] = _convergence
+        plots[f"Convergence. {convergence_caption(result.convergence)}"] = _convergence
     drawn = {}
     for caption, draw in plots.items():
         figure, content = Figure((5.6, 3.6), layout="constrained"), io.BytesIO()
