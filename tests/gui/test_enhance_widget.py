@@ -287,7 +287,12 @@ def test_the_layers_menu_opens_the_widget(viewer, source):
 def test_the_demo_runs_its_sample_and_compares(viewer, settle, monkeypatch):
     monkeypatch.setattr(napari, "Viewer", lambda title: viewer)
     monkeypatch.setattr(napari, "run", settle)
+    _, _, *size = viewer.window.geometry()
+    viewer.window.resize(600, 400)
     demo.show("histology")
+    _, _, width, _ = viewer.window.geometry()
+    viewer.window.resize(*size)
+    assert width >= 0.85 * QApplication.primaryScreen().availableGeometry().width()
     assert titles(viewer, viewer.layers[0]) == ["", "3x", "before", "residuals"]
     assert viewer.layers[1].rgb
 

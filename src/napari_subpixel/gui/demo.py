@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import napari
+from qtpy.QtWidgets import QApplication
 
 from .reader import as_layers
 from .worker import wait_for
@@ -11,13 +12,19 @@ if TYPE_CHECKING:
     from napari.types import FullLayerData
 
 PLUGIN = "napari-subpixel"
+SCREEN_SHARE = 0.9
 
 
 def show(sample: str = "fluorescence") -> None:
     """Open the viewer on a sample and run it. Returns when the viewer is closed."""
     viewer = napari.Viewer(title="napari-subpixel")
+    dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Enhance")
+    # At napari's first size, the docks leave only a sliver for the picture.
+    window, screen = dock.window(), dock.screen().availableGeometry()
+    window.resize(window.size().expandedTo(screen.size() * SCREEN_SHARE))
+    window.move(screen.center() - window.rect().center())
+    QApplication.processEvents()  # The sample is fitted to the canvas as it then is.
     viewer.open_sample(PLUGIN, sample)
-    _, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Enhance")
     widget.result.compare.button.setChecked(True)
     widget.run()
     napari.run()
