@@ -78,10 +78,11 @@ def test_the_fill_factor_narrows_the_pixel():
 
 
 @pytest.mark.parametrize("scene", [texture, fibres])
-def test_a_psf_that_is_too_wide_is_reported_and_does_not_ring(scene):
+@pytest.mark.parametrize("psf", [1.0, 15.0, sp.Airy(0.75, 0.52, 0.02)])
+def test_a_psf_that_is_too_wide_is_reported_and_does_not_ring(scene, psf):
     stack = simulate(scene, (96, 96), psf=0.3)
     frames = stack.frames(1)
-    result = sp.reconstruct(frames, psf=1.0)
+    result = sp.reconstruct(frames, psf=psf)
     assert any("wider than the detail" in note for note in result.notes)
     assert stack.error(result.image) < 1.1 * stack.error(sp.reconstruct(frames, psf=0).image)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from simulation import decibels, fibres, jitter, simulate, spots, texture
+from simulation import decibels, fibres, jitter, simulate, smooth, spots, texture
 
 import napari_subpixel as sp
 
@@ -227,3 +227,30 @@ def test_hot_pixels_go_even_with_half_pixel_steps():
     frames = stack.frames()
     result = run(frames + 3000 * (stack.rng.random(SHAPE) < 0.004))
     assert decibels(stack.error(result.image), stack.error(run(frames).image)) < 1
+
+
+@pytest.mark.parametrize("sigma", [0.8, 1.5, 2.5])
+def test_a_blurred_reference_does_not_displace_the_result(sigma):
+    stack = simulate(fibres, (96, 96), COUNT, seed=3)
+    frames = stack.frames()
+    frames[0] += ndimage.gaussian_filter(stack.light[0], sigma) - stack.light[0]
+    result = run(frames)
+    assert (result.reference, result.frame_table["left_out"][0]) == (0, "blurred")
+    assert np.abs(result.shifts - stack.shifts).max() < 0.02
+
+
+def test_deep_bleaching_of_a_smooth_specimen_is_not_taken_for_blur():
+    stack = simulate(smooth, (100, 100), COUNT, seed=2)
+    result = run(stack.frames() - stack.light * np.linspace(0, 0.9, COUNT)[:, None, None])
+    assert not any(result.frame_table["left_out"])
+    assert stack.error(result.image) < 0.6
+
+
+@pytest.mark.parametrize("noise", [0, 2])
+def test_one_bead_alone(noise):
+    stack = simulate(
+        lambda shape, fine, rng: 3 + spots(shape, fine, [[34.3, 36.1]], 800, 0.6), (48, 48)
+    )
+    result = run(stack.frames(noise))
+    assert result.registration.motion == "translation"
+    assert np.abs(result.image - stack.truth).max() < 0.1 * stack.truth.max()

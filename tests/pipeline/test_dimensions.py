@@ -1,5 +1,7 @@
 """Channels, planes, positions, movies and lazy arrays."""
 
+import pickle
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -109,3 +111,23 @@ def test_a_window_without_frames_is_empty_and_said_to_be():
     result = sp.reconstruct(frames, window=4, exclude=range(4, 8))
     assert np.isnan(result.image).all((1, 2)).tolist() == [False, True, False]
     assert any("no usable frame" in note for note in result.notes)
+
+
+def test_the_colours_of_an_rgb_camera_are_lined_up_but_channels_are_not():
+    # Three exposures of one scene, the first and last a quarter of a pixel aside.
+    aside = np.array([[0.25, 0], [0, 0], [0, -0.25]])
+    stack = simulate(texture, shifts=(SHIFTS + aside[[1, 0, 2], None]).reshape(-1, 2))
+    frames = np.stack(np.split(stack.frames(), 3), axis=-1)[..., [1, 0, 2]]
+    colours, channels = (sp.reconstruct(frames, axes=axes, psf=0.3) for axes in ("TYXS", "TYXC"))
+    assert any("off green" in note for note in colours.notes)
+    for colour in (0, 2):
+        assert stack.error(colours.image[..., colour]) < 1.1 * stack.error(colours.image[..., 1])
+        assert stack.error(channels.image[..., colour]) > 1.5 * stack.error(channels.image[..., 1])
+
+
+def test_a_channel_without_data_is_nan_and_a_result_can_be_pickled(channels):
+    frames = channels[1].copy()
+    frames[:, 2] = np.nan
+    result = pickle.loads(pickle.dumps(sp.reconstruct(frames, axes="TCYX")))
+    assert np.isnan(result.image).all((1, 2)).tolist() == [False, False, True]
+    assert np.nanstd(result.residuals[:, 0]) == pytest.approx(1.8, abs=0.2)

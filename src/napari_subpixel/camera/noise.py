@@ -59,7 +59,8 @@ class Noise:
         floor = float(np.quantile(brightness[::8], 0.01))
         terms = np.array([np.ones_like(squares), np.maximum(brightness - floor, 0), steepness])
         overall = float(np.minimum(squares, np.quantile(squares[::8], 0.97)).mean())
-        overall += LEAST_VARIANCE
+        least = LEAST_VARIANCE * max(1, float(np.ptp(brightness)) ** 2)
+        overall += least
         # Bright and steep places start with room, or their noise would be taken for outliers.
         variance = overall * (0.5 + (terms[1:] / (terms[1:].mean(1)[:, None] + 1e-20)).sum(0) / 2)
         for _ in range(3):
@@ -70,7 +71,7 @@ class Noise:
             )
             variance = np.einsum("i,in->n", found, terms) + 0.03 * overall
         read, shot, misfit = found.tolist()
-        typical = max(read + shot * float(terms[1].mean()), 0.03 * overall, LEAST_VARIANCE)
+        typical = max(read + shot * float(terms[1].mean()), 0.03 * overall, least)
         # Few photons skew the noise; rejecting that tail as outliers would darken the background.
         inside = residuals[(squares < (1.5 * OUTLYING) ** 2 * variance) & (variance < 3 * typical)]
         photon = max(shot, float(np.sum(inside**3) / (np.sum(inside**2) + 1e-30)))

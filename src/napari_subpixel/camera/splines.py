@@ -33,8 +33,7 @@ def _weights(basis: np.ndarray, t: np.float32) -> tuple:
     )
 
 
-@intrinsic
-def _add_four(context: Any, array: Any, start: Any, factor: Any, four: Any) -> tuple:
+def _typed_add_four(context: Any, array: Any, start: Any, factor: Any, four: Any) -> tuple:
     """`array[start : start + 4] += factor * four` as one vector operation, which numba, left to
     itself, spells out as four."""
 
@@ -54,6 +53,9 @@ def _add_four(context: Any, array: Any, start: Any, factor: Any, four: Any) -> t
         )
 
     return types.void(array, start, types.float32, four), emit
+
+
+_add_four: Any = intrinsic(_typed_add_four)
 
 
 @kernel()

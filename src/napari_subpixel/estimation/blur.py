@@ -11,13 +11,14 @@ import numpy as np
 from ..camera.optics import Optics
 from ..solver.spectrum import RADII, Rings
 
-SHARES = np.linspace(1, 0, 21)
+SHARES = np.r_[np.geomspace(1, 0.003, 40), 0]
+FAR_STRONGER = 100.0
 SLIGHT = 0.22  # camera pixels; behind a wider PSF, the pixel's own area hardly shows
 NEAR_NULL = 0.75  # cycles per camera pixel; a whole pixel records nothing at 1
 PLAIN_RISE = 2.0  # more than chance and the bumps of real spectra give
 # Powers of the frequency: any specimen falls this fast, as even beads have a size; most do that.
 LEAST_SLOPE, USUAL_SLOPE = 0.3, 1.5
-CAUTION = 0.7  # The bound is only a bound, and too wide a PSF does more harm than too narrow.
+CAUTION = 0.55  # The bound is only a bound, and too wide a PSF does more harm than too narrow.
 
 
 def allowed_optics(rings: Rings, stated: Optics, is_dithered: bool) -> Optics:
@@ -41,7 +42,7 @@ def allowed_optics(rings: Rings, stated: Optics, is_dithered: bool) -> Optics:
     if _rise(rings, stated, rings.typical, LEAST_SLOPE) < PLAIN_RISE:
         return stated
     widest = _widest(rings, [replace(stated, narrowing=float(share)) for share in SHARES])
-    return replace(widest, narrowing=round(CAUTION * widest.narrowing, 2))
+    return replace(widest, narrowing=CAUTION * widest.narrowing)
 
 
 def _widest(rings: Rings, candidates: list[Optics]) -> Optics:
@@ -63,12 +64,21 @@ def _rise(
 
     Only a climb `beyond` a frequency counts.
     """
-    counted = (power > clear * rings.noise) & (rings.terms > 100) & (RADII > 0.06)
+    transfer = rings.transfer(optics)
+    # A ring's power lies mostly at its inner edge, where more passes.
+    passed = transfer * np.r_[transfer[0], transfer[:-1]] + 1e-30
+    counted, signal = power > clear * rings.noise, power - rings.noise
+    # No blur can have left a ring far stronger than all that the frames show.
+    impossible = np.max(signal / passed, initial=0, where=counted) / (
+        FAR_STRONGER * np.abs(signal).max() + 1e-300
+    )
+    counted &= (rings.terms > 100) & (RADII > 0.06)
     # Gratings and stars have little power below their own frequency; that is no dip.
     counted[: np.argmax(counted * power * np.sqrt(RADII))] = False
     if counted.sum() < 4:
-        return 1.0
-    undone = ((power - rings.noise) * RADII**slope / (rings.transfer(optics) ** 2 + 1e-30))[counted]
+        return max(1.0, float(impossible))
+    undone = (signal * RADII**slope / passed)[counted]
     # A dip must be two rings wide, or a gap between a pattern's harmonics would count.
     lowest = np.minimum.accumulate(np.maximum(undone[1:], undone[:-1]))
-    return float(np.max(undone[2:] / lowest[:-1], initial=1, where=RADII[counted][2:] > beyond))
+    rise = np.max(undone[2:] / lowest[:-1], initial=1, where=RADII[counted][2:] > beyond)
+    return float(max(rise, impossible))

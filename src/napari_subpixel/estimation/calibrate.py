@@ -16,6 +16,7 @@ from ..solver.spectrum import Spectrum
 from ..stack.plane import Plane
 from ..stack.threads import each
 from . import frames, sensor
+from .defocus import with_placed
 from .light import GROUPS, Light
 from .model import Model
 from .outliers import clean
@@ -146,6 +147,13 @@ class Calibration:
             if done >= 2 and not was_rough and self._is_settled(before, moved):
                 break
         model, shares = self.model, self._shares(self.model.weights)
+        reference = self.task.reference
+        if (
+            self.task.refine
+            and reference is not None
+            and model.reasons[reference] == frames.BLURRED
+        ):
+            model = with_placed(model, reference, [found for found in self.estimates if found])
         light, plane = model.light.as_seen_by(shares, model.plane)
         self.model = replace(model, light=light, plane=plane)
         if self.task.refine and model.used.sum() > 1:
@@ -245,7 +253,7 @@ class Calibration:
 
         shifts = motion.shifts_at(model.transforms, model.centre)
         groups = (
-            model.light.varying(full, (weights > 0) & seen, shifts)
+            model.light.varying(full, (weights > 0) & seen, shifts, self.following.boost)
             if seen[weights > 0].any()
             else []
         )
@@ -268,15 +276,8 @@ class Calibration:
         self.model, beyond = self._mover.moved(
             self.model, equations, step, self.following.edge_leverage
         )
-        used, reference = self.model.used, self.task.reference
-        counted = beyond[used & np.isfinite(beyond)]
-        most = float(np.quantile(counted, 0.9)) if counted.size else 0.0
-        # The reference places the whole result, even if it is left out.
-        return (
-            most
-            if reference is None or used[reference]
-            else float(np.fmax(most, 3 * beyond[reference]))
-        )
+        counted = beyond[self.model.used & np.isfinite(beyond)]
+        return float(np.quantile(counted, 0.9)) if counted.size else 0.0
 
 
 def _nearest(among: np.ndarray, wanted: int) -> int:

@@ -58,9 +58,12 @@ def judge(
     )
 
     blur = step.change[:, BLUR] / np.maximum(1 + step.change[:, GAIN], 0.3)
-    blur = blur - np.quantile(blur[jury], 0.25)
+    # Against the sharp quarter of the frames, which a dim one must not join by chance.
+    blur = blur - np.quantile((blur + 2 * np.sqrt(step.variance[:, BLUR]))[jury], 0.25)
     blur_shows = blur**2 / step.variance[:, BLUR]
-    blurred = seen & (blur > MOST_BLUR) & (blur_shows > np.maximum(36, BLUR_MATTERS * pixels))
+    # A frame in use finds its own noise in the estimate, and so seems the sharper by this much.
+    blur_shows -= 16 + leverage * pixels / sparseness
+    blurred = seen & (blur > MOST_BLUR) & (blur_shows > np.maximum(20, BLUR_MATTERS * pixels))
 
     misfit = equations.misfit / pixels
     usual = np.median(misfit[jury]) / (1 - leverage)
@@ -76,6 +79,6 @@ def judge(
     fitness = np.minimum(TOLERATED_MISFIT / np.maximum(excess, 1), 1) ** 2
     # Blur is the same in every frame that has it, so unlike noise it does not average out.
     fitness /= 1 + BLUR_COST * np.where(
-        seen & (blur > 0), np.maximum(blur_shows - 16, 0) * sparseness / pixels, 0
+        seen & (blur > 0), np.maximum(blur_shows, 0) * sparseness / pixels, 0
     )
     return fitness * (reasons == ""), list(reasons)

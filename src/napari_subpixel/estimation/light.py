@@ -93,7 +93,9 @@ class Light:
         level, unit = plane.level - plane.unit * gain * lift, plane.unit * gain
         return Light(log_gain, lifts), replace(plane, level=level, unit=unit, pattern=pattern)
 
-    def varying(self, step: Step, used: np.ndarray, shifts: np.ndarray) -> list[str]:
+    def varying(
+        self, step: Step, used: np.ndarray, shifts: np.ndarray, sparseness: float
+    ) -> list[str]:
         """The groups in which the used frames differ by more than chance, after `step`."""
         after = self.advanced(step.change)
         totals = np.zeros_like(step.change)
@@ -104,7 +106,8 @@ class Light:
         ]
         mean = np.sum(totals[used] * precision, 0) / (precision.sum(0) + 1e-30)
         scatter = np.mean((totals[used] - mean) ** 2 * precision, axis=0)
-        chance = 2 + 4 / np.sqrt(used.sum())
+        # With few details, the errors at each of them do not average out as noise would.
+        chance = (2 + 4 / np.sqrt(used.sum())) * np.sqrt(sparseness)
         found = [name for name, terms in GROUPS.items() if scatter[terms].max() > chance]
         if "tilt" in found and _follows(totals[used][:, GROUPS["tilt"]], shifts[used]):
             return list(GROUPS)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..camera.noise import Noise
+from ..camera.noise import LEAST_VARIANCE, Noise
 from ..camera.optics import Optics
 from ..camera.tile import Scale
 from ..registration.motion import shifts_at
@@ -52,8 +52,11 @@ def measured(
 
     residuals, light, steepness, slopes = np.hstack([reading.samples for reading in readings])
     noise = replace(model.noise, misfit=0)  # One frame alone leaves no residual to tell more.
-    if used.sum() > 1:
+    if used.sum() > 1 and light.size:
         noise = Noise.fit(residuals / np.float32(np.sqrt(1 - leverage)), light, steepness)
+        if noise.typical < 10 * LEAST_VARIANCE * float(np.ptp(light)) ** 2:
+            # Without noise the model's own error is all there is, and it lies with the details.
+            noise = replace(noise, read=noise.read * boost, typical=noise.typical * boost)
     powers = np.sum([reading.powers for reading in readings], axis=0)
     rings = recovery.rings(powers, assumed, optics.fill_factor)
     evidence = Evidence(
@@ -85,5 +88,7 @@ def _boost(steepness: np.ndarray, relative_noise: np.ndarray) -> float:
     """
     if not steepness.any():
         return 1.0
-    where_it_lies = np.average(steepness / relative_noise, weights=steepness) / steepness.mean()
+    where_it_lies = (
+        np.average(steepness / relative_noise, weights=steepness.astype(float)) / steepness.mean()
+    )
     return float(np.clip(where_it_lies / 3, 1, MOST_BOOST))  # An even texture gives 2 to 3.

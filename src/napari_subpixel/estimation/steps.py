@@ -29,10 +29,7 @@ class Mover:
         repeated = np.sum(shifts * self._last) / (np.sum(self._last**2) + 1e-30)
         stride = min(self._stride / (1 - min(repeated, 0.5)), 1 / (1 - leverage))
         self._stride, self._last = max(stride, STRIDES[0]), shifts
-        # A blurred frame answers a shift with less than the scene's slopes, so it falls short too.
-        bends = equations.gram[:, [fit.RESIDUAL, fit.GAIN], fit.BLUR]
-        sharpness = (1 + bends[:, 0] / np.minimum(bends[:, 1], -1e-9)).clip(0.25, 1)
-        change = step.change * np.where(used, self._stride, 1 / sharpness)[:, None]
+        change = step.change * np.where(used, self._stride, 1)[:, None]
         length = np.sqrt(
             np.sum(change[:, fit.SHIFT] ** 2, 1) + np.sum(change[:, fit.LINEAR] ** 2, 1) / 2
         )

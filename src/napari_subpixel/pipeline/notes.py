@@ -10,14 +10,21 @@ from ..registration.registration import Registration
 from .job import ASSUMED_SIGMA, Job
 from .stages import Fit
 
+SMALLEST_MATCHED = 12  # camera pixels
 NOTABLE_GAIN = 1.05
 NOTABLE_MISFIT = 0.1  # camera pixels
 
 
-def notes_on(job: Job, registration: Registration, fits: list[Fit]) -> tuple[str, ...]:
+def notes_on(
+    job: Job, registration: Registration, fits: list[Fit], colour_offset: float
+) -> tuple[str, ...]:
     imagers = [fit.imager for fit in fits if fit.imager]
     notes = [*job.stack.notes, *_on_frames(job, registration), *_on_optics(job, imagers)]
     notes += [*_on_camera(imagers, max(fit.clipped_share for fit in fits)), *_on_movie(job, fits)]
+    if colour_offset:
+        notes.append(
+            f"Red or blue lay up to {colour_offset:.2f} pixels off green, and was moved on to it."
+        )
     return tuple(notes)
 
 
@@ -40,6 +47,11 @@ def _on_frames(job: Job, registration: Registration) -> Iterator[str]:
                 f"Only one frame could be used{where}, so the result is that frame, enlarged. If "
                 "the shifts are known, give them as the registration."
             )
+            if min(registration.frame_shape) < SMALLEST_MATCHED:
+                yield f"Frames under {SMALLEST_MATCHED} pixels a side are too small to be matched."
+    beyond = np.abs(registration.shifts) >= registration.frame_shape
+    if beyond.any():
+        yield f"{beyond.any(-1).sum()} frame(s) lie outside the reference's field, and add nothing."
     if job.options.reference not in (None, registration.reference):
         yield (
             f"Frame {job.options.reference} could not be placed, so frame {registration.reference} "
@@ -77,11 +89,13 @@ def _on_camera(imagers: list[Imager], clipped_share: float) -> Iterator[str]:
         yield f"The frames' brightness differs up to {spread:.2f}-fold, which was evened out."
     if any(model.light.log_gain[:, :2].any() for model in models):
         yield "Uneven light stays with the camera. The result is lit as the reference frame is."
+    if any(i.solver.floor is not None and i.solver.floor > 1 for i in imagers):
+        yield "Most pixels lie well below the dark level, and come out as zero. Check `dark`."
     faults = [model.plane.faulty for model in models if model.plane.faulty is not None]
     if faults:
         yield f"Ignored {max(map(np.count_nonzero, faults))} hot or dead pixel(s) of the sensor."
     patterns = [m.plane.unit * m.plane.pattern.std() for m in models if m.plane.pattern is not None]
-    if patterns:
+    if any(patterns):
         yield f"Removed the sensor's fixed pattern (standard deviation {max(patterns):.3g})."
     if clipped_share:
         yield (
@@ -102,5 +116,5 @@ def _on_movie(job: Job, fits: list[Fit]) -> Iterator[str]:
     unused = np.arange(job.windows[-1][1], job.stack.sizes["T"])
     if len(unused):
         yield f"No image of the movie holds {listed(unused)}, which do not fill a window."
-    if empty := sorted({fit.window for fit in fits if fit.imager is None}):
-        yield f"The movie is NaN at image(s) {', '.join(map(str, empty))}: no usable frame."
+    if empty := sum(fit.imager is None for fit in fits):
+        yield f"{empty} plane(s) or movie image(s) have no usable frame, and are NaN."

@@ -21,6 +21,9 @@ class Previewer:
     def __init__(self) -> None:
         self._fused = lru_cache(KEPT_PLANES)(_fused_tiles)
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Previewer, ()
+
     def image(self, imager: Imager, region: Region, wishes: Wishes) -> np.ndarray:
         solver, _ = choose_solver(imager.model, wishes, region)
         changed = replace(imager, solver=solver, remembers=False)

@@ -11,6 +11,7 @@ from ..stack.progress import Report, reporting
 from ..stack.store import MEMORY_BYTES
 from .assemble import solve_now, tiled
 from .checks import checked, options_from
+from .colours import with_aligned_colours
 from .job import Job
 from .planes import make_planes, wait_for_copy
 from .result import Result
@@ -64,13 +65,14 @@ def reconstruct(
     with reporting(progress):
         planes = make_planes(job.stack, job.options, private=not job.remote)
         located, fits = run_stages(job, planes, client)
+        fits, colour_offset = with_aligned_colours(job, fits)
         if lazy or client is not None:
             image, costs = tiled(job, fits, Imager.image, job.scale), list[float]()
             image = image if lazy else client.compute(image).result()
         else:
             image, costs = solve_now(job, fits)
     wait_for_copy(planes)
-    return Result(job, planes, located, fits, image, costs, client)
+    return Result(job, planes, located, fits, image, costs, client, colour_offset)
 
 
 def register(frames: Any, *, progress: Report | None = None, **options: Any) -> Registration:

@@ -87,6 +87,7 @@ class Result:
         image: Any,
         costs: list[float],
         client: Any = None,
+        colour_offset: float = 0.0,
     ) -> None:
         self.job, self.planes, self.fits, self._client = job, planes, fits, client
         self.image = image
@@ -98,7 +99,7 @@ class Result:
         self.windows = job.windows if is_movie else None
         self.registration = registration_of(job, located)
         self.options: Options = replace(job.options, reference=self.reference)
-        self.notes = notes_on(job, self.registration, fits)
+        self.notes = notes_on(job, self.registration, fits, colour_offset)
         self.convergence = Convergence(located[0].costs, costs)
         self.views = Views(job, fits, planes, self.registration)
         self._previewer = Previewer()

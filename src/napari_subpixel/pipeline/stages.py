@@ -190,6 +190,8 @@ def _fit(job: Job, item: tuple[Index, int, Plane, tuple[np.ndarray, list[str], s
     source = source.during(start, stop)
     plane = (source.held() if job.remote else source).normalised()
     found = survey(plane)
+    if np.isnan(found.thumbnails).all():
+        return Fit(index, window, None)
     task = job.task(
         index,
         transforms[start:stop],

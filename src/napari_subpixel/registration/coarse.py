@@ -24,11 +24,13 @@ def coarse_transforms(found: Survey, usable: np.ndarray, motion: str) -> tuple[n
     transforms = translations(track(pictures, usable))
     kind = "translation" if motion == "auto" else motion
     if motion != "translation" and _fits_better(pictures, transforms, usable, "translation"):
-        kind = "rigid" if motion == "auto" else kind
-        transforms = _follow(pictures, transforms, usable, kind)
-        if motion == "auto" and _fits_better(pictures, transforms, usable, "rigid"):
-            kind = "affine"
-            transforms = _follow(pictures, transforms, usable, kind)
+        for richer in ("rigid", "affine") if motion == "auto" else (motion,):
+            followed = _follow(pictures, transforms, usable, richer)
+            # A freer track can also lose its way, among a few faint beads.
+            if _agreement(pictures, followed, usable) > _agreement(pictures, transforms, usable):
+                transforms, kind = followed, richer
+            if richer != "rigid" or not _fits_better(pictures, transforms, usable, richer):
+                break
     to_frame = np.diag([found.binning, found.binning, 1.0])
     to_frame[:2, 2] = (found.binning - 1) / 2
     return to_frame @ transforms @ np.linalg.inv(to_frame), kind
@@ -82,6 +84,20 @@ def _fits_better(pictures: Pictures, transforms: np.ndarray, usable: np.ndarray,
             if turned > 3 * VISIBLE_TURN:
                 return True
     return False
+
+
+def _agreement(pictures: Pictures, transforms: np.ndarray, usable: np.ndarray) -> float:
+    """The summed likeness of some pairs of frames that lie well apart in time."""
+    frames = np.flatnonzero(usable)
+    picks = frames[np.unique(np.linspace(0, len(frames) - 1, 9).astype(int))]
+    gap = -(-len(picks) // 3)
+    return sum(
+        _likeness(
+            pictures.images[a], pictures.images[b], np.linalg.inv(transforms[a]) @ transforms[b]
+        )
+        for a, b in zip(picks, picks[gap:], strict=False)
+        if np.isfinite(transforms[[a, b]]).all()
+    )
 
 
 def _likeness(key: np.ndarray, image: np.ndarray, transform: np.ndarray) -> float:

@@ -42,10 +42,13 @@ def simplest(
     variance = (step.variance[:, LINEAR].mean(1) * scatter)[voters, None]
     # Frames that barely overlap the probes tell little, and no single frame may decide.
     trust = np.minimum(votes[voters, None], 1) ** 2 / (variance + np.median(variance))
+    # What counts is the motion where the detail lies. One bead, or one corner, has little lever.
+    firmness = np.einsum("kii->k", equations.gram[voters][:, SHIFT, SHIFT])
+    lever = min(4 / np.median(step.variance[voters, LINEAR].mean(1) * firmness + 1e-30), 1)
     for kind, parts in (("affine", strains), ("rigid", angles[:, None])):
         pixels = (parts - np.sum(trust * parts, 0) / trust.sum()) / field[0, 0]
         moved, chance = (np.sum(trust * part, 0) / trust.sum() for part in (pixels**2, variance))
-        if moved.max() > max(least**2, SIGNIFICANT * chance[0]):
+        if moved.max() > max(least**2 / lever, SIGNIFICANT * chance[0]):
             return kind
     return "translation"
 

@@ -105,7 +105,17 @@ class Pictures:
         )
         if as_good and near.certainty > SURE_NEARBY:
             return near
+        if best is not near and best.likeness < VERY_LIKE and not self._stands_alone(score):
+            # In a sparse, faint field one bead fits another about as well as all fit their own.
+            return near if near.certainty > SURE_NEARBY else None
         return best if best.certainty > SURE_ANYWHERE else None
+
+    def _stands_alone(self, score: np.ndarray) -> bool:
+        row, col = divmod(int(score.argmax()), self.padded[1])
+        reach = round(4 * self.sigma)
+        others = np.roll(score, (reach - row, reach - col), (0, 1))
+        others[: 2 * reach + 1, : 2 * reach + 1] = 0
+        return bool(score[row, col] > 1.6 * others.max())
 
 
 def _filled(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -84,6 +84,8 @@ def survey(plane: Plane) -> Survey:
         find_spikes(history, standing, halos, ridges)
         if plane.count >= STUCK_FRAMES:
             halos[find_stuck(history, standing / 4)] = -np.inf
+        too_few = history[0] < 0.7 * plane.count
+        halos[too_few], ridges[:, too_few] = np.inf, False
         where = np.nonzero(halos[own] < np.inf)
         return (
             np.c_[where[0] + start, where[1]],

@@ -26,7 +26,7 @@ STIFFNESS = 0.5  # of M, relative to the Wiener prior where that and the frames 
 FLAT_FLOOR = 0.01  # added to C, as a share of its mean: nowhere is certain to be flat
 # The share of noise in the first estimate, to this power, is added too. It counts only where there
 # is little else, and then keeps the prior from drawing fibres out of that noise.
-DOUBT_POWER = 14
+DOUBT_SHARE, DOUBT_POWER = 4.0, 16
 ROUNDNESS = 0.004  # added to C, as a share of its trace: no fibre is certain to be straight
 FIRST_SHARE = 0.33  # of the first estimate's C is kept, so that an even texture does not clump
 WIENER_SHARE = 0.005  # of the Wiener prior stays, for what the specimen's spectrum rules out
@@ -123,10 +123,13 @@ def _calibration(
     )
     window = np.exp(-0.5 * (np.arange(int(2.5 * sigma) + 2) / sigma) ** 2)
     shown = area * response * power * recovered + 1e-300
+    doubt = DOUBT_SHARE * float(np.average(1 - recovered, weights=shown)) ** DOUBT_POWER
     return (
         max(float(shown.sum() / area.sum()), 1e-16),
-        typical(evidence.variance / (power * response)) * _emptiness(evidence) ** STIFFER,
-        FLAT_FLOOR + float(np.average(1 - recovered, weights=shown)) ** DOUBT_POWER,
+        typical(evidence.variance / (power * response))
+        * _emptiness(evidence) ** STIFFER
+        * (1 + 3 * doubt),
+        FLAT_FLOOR + doubt,
         (window / (2 * window.sum() - 1)).astype(np.float32),
     )
 

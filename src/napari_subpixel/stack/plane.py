@@ -129,7 +129,7 @@ class Plane:
             return self
         level = float(np.median(light))
         deviation = np.abs(light - level)
-        unit = float(np.quantile(deviation, 0.9) or deviation.max() or abs(level) or 1)
+        unit = float(max(np.quantile(deviation, 0.9), 1e-3 * deviation.max()) or abs(level) or 1)
         return replace(self, level=level, unit=unit)
 
     def during(self, start: int, stop: int) -> "Plane":
