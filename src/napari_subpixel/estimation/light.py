@@ -109,7 +109,9 @@ class Light:
         # With few details, the errors at each of them do not average out as noise would.
         chance = (2 + 4 / np.sqrt(used.sum())) * np.sqrt(sparseness)
         found = [name for name, terms in GROUPS.items() if scatter[terms].max() > chance]
-        if "tilt" in found and _follows(totals[used][:, GROUPS["tilt"]], shifts[used]):
+        # A tilt that is in use stays while it shows, or the rounds would swing between two fits.
+        in_use = self.log_gain[:, :2].any()
+        if "tilt" in found and (in_use or _follows(totals[used][:, GROUPS["tilt"]], shifts[used])):
             return list(GROUPS)
         # A gain turns about the plane's level, not about zero, so it needs an offset beside it.
         return ["gain", "offset"] if "gain" in found else ["offset"] * ("offset" in found)

@@ -54,8 +54,8 @@ def with_aligned_colours(job: Job, fits: list[Fit]) -> tuple[list[Fit], float]:
 def _offset(image: np.ndarray, green: np.ndarray) -> np.ndarray:
     """Where green shows what `image` shows at a pixel, from that pixel; zero if they are unlike."""
     image, green = (
-        ndimage.gaussian_filter(one, 1.2, output=float)
-        - ndimage.gaussian_filter(one, 4, output=float)
+        ndimage.gaussian_filter(one, 0.8, output=float)
+        - ndimage.gaussian_filter(one, 2.5, output=float)
         for one in (image, green)
     )
     terms = np.array([green, *np.gradient(green)]).reshape(3, -1).T
