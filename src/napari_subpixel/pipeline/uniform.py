@@ -25,7 +25,7 @@ from ..stack.plane import Plane
 from ..stack.progress import Report, reporting
 from .assemble import cores_of, from_tasks
 from .job import Job
-from .planes import Index, make_planes
+from .planes import Index, make_planes, wait_for_copy
 from .reconstruct import make_job
 
 if TYPE_CHECKING:
@@ -100,6 +100,7 @@ def resample(
     transforms, weights = _motion(job, registration)
     with reporting(progress):
         planes = make_planes(job.stack, job.options, private=True)
+        wait_for_copy(planes)
     sources = {}
     for position, indices in enumerate(job.layout.positions()):
         for index in indices:
