@@ -108,7 +108,9 @@ def test_an_axis_before_the_frames_keeps_its_slider(model, beads):
     assert model.dims.nsteps[:2] == (2, 9)
     for plane, frame in ((0, 8), (1, 0), (1, 5)):
         model.dims.current_step = (plane, frame, 0, 0)
-        assert result.get_value((0, 0, 2, 70)) == pytest.approx(100 * (plane + 1), rel=0.05)
+        # One pixel is noisy under the Gaussian prior, so the background is read along a row.
+        shown = np.mean([result.get_value((0, 0, 2, col)) for col in range(60, 80)])
+        assert shown == pytest.approx(100 * (plane + 1), rel=0.05)
 
 
 def test_multiscale_layers_are_read_at_full_resolution(model, beads):

@@ -76,11 +76,11 @@ def test_one_channel_can_carry_the_registration_of_an_empty_one(channels):
 def test_each_channel_has_its_own_psf():
     stacks = [simulate(fibres, shifts=SHIFTS, psf=psf) for psf in (0.2, 0.6)]
     frames = np.stack([stack.frames(1) for stack in stacks], axis=1)
-    right, swapped = (
-        sp.reconstruct(frames, axes="TCYX", psf=p).image for p in ([0.2, 0.6], [0.6, 0.2])
-    )
-    for stack, good, bad in zip(stacks, right, swapped, strict=True):
-        assert stack.error(good) < 0.6 * stack.error(bad)
+    result = sp.reconstruct(frames, axes="TCYX", psf=[0.2, 0.6])
+    for channel, psf in enumerate((0.2, 0.6)):
+        assert result.imager({"C": channel}).solver.optics.width == pytest.approx(psf, rel=0.04)
+        alone = sp.reconstruct(frames[:, channel], psf=psf).image
+        assert stacks[channel].error(result.image[channel]) < 1.1 * stacks[channel].error(alone)
 
 
 def test_positions_are_registered_apart():
