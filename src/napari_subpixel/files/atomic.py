@@ -40,17 +40,22 @@ def atomic(
 ) -> Iterator[Path]:
     """A hidden name to write a file or folder to. It becomes `path` once all has gone well."""
     path = check_writable(path, overwrite=overwrite, inputs=inputs).resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = _hidden(path, "partial")
+    folder = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.partial")
+    folder.mkdir(parents=True)
+    new, old = folder / "new", folder / "old"
     try:
-        yield partial
-        if partial.is_file():
-            with partial.open("rb+") as file:
+        yield new
+        if new.is_file():
+            with new.open("rb+") as file:
                 os.fsync(file.fileno())
         check_writable(path, overwrite=overwrite)  # Another run may have finished meanwhile.
-        _replace(partial, path)
+        if path.exists() and (path.is_dir() or new.is_dir()):
+            path.rename(old)  # No system replaces a folder in one step.
+        new.replace(path)
     finally:
-        _remove(partial)
+        if old.exists() and not path.exists():
+            old.rename(path)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _would_harm(path: Path, source: Path) -> bool:
@@ -64,28 +69,3 @@ def _would_harm(path: Path, source: Path) -> bool:
         return any(path.samefile(file) for file in find_files(source))
     except InputError:  # The input is gone.
         return False
-
-
-def _replace(new: Path, path: Path) -> None:
-    if not path.exists() or (path.is_file() and new.is_file()):
-        new.replace(path)
-        return
-    # No system swaps folders in one step. The old one stays whole until the new is in place.
-    old = path.rename(_hidden(path, "replaced"))
-    try:
-        new.rename(path)
-    except OSError:
-        old.rename(path)
-        raise
-    _remove(old)
-
-
-def _hidden(path: Path, state: str) -> Path:
-    return path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.{state}")
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)

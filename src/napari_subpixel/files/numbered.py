@@ -23,7 +23,7 @@ class Numbering:
     shape: tuple[int, ...]
     axes: str
     notes: tuple[str, ...] = ()
-    is_timed: bool = False  # The names say so, as in t001.
+    is_timed: bool = False  # Whether a number is labelled as time, as in t001.
 
 
 def natural_key(path: Path) -> list[str | int]:

@@ -1,44 +1,28 @@
 """A lazy array over planes on disk, cheaper to import and to index than dask or zarr."""
 
-import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-
-class PlaneSource(Protocol):
-    """Numbered planes of one size. A source pickles small and may be read from any thread."""
-
-    @property
-    def files(self) -> Sequence[Path]:
-        """Every file that holds a plane."""
-
-    def read(self, plane: int, rows: slice, cols: slice) -> np.ndarray:
-        """A rectangle of one plane. The slices have a start and a stop, and no step."""
+# Reads a rectangle of the plane with this number. The slices have a start and a stop, and no step.
+# A source pickles small, and may be called from any thread.
+PlaneSource = Callable[[int, slice, slice], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class Planes:
-    """An array that reads only what is indexed, and gives it as a NumPy array.
-
-    Attributes
-    ----------
-    source : PlaneSource
-    outer : tuple of int
-        The leading axes, along which the planes are counted in C order.
-    plane : tuple of int
-        Rows, columns and perhaps colours.
-    dtype : numpy.dtype
-    """
+    """An array that reads only what is indexed, and gives it as a NumPy array."""
 
     source: PlaneSource
-    outer: tuple[int, ...]
-    plane: tuple[int, ...]
+    outer: tuple[int, ...]  # The leading axes, along which the planes are counted in C order.
+    plane: tuple[int, ...]  # Rows, columns and perhaps colours.
     dtype: np.dtype
+    files: Sequence[Path]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -47,14 +31,6 @@ class Planes:
     @property
     def ndim(self) -> int:
         return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
 
     @property
     def chunks(self) -> tuple[int, ...]:
@@ -73,66 +49,47 @@ class Planes:
         key = key if isinstance(key, tuple) else (key,)
         if any(part is None or np.asarray(part).dtype == bool for part in key):
             return self[...][key]
-        parts = _one_for_each_axis(key, self.ndim)
-        first = len(self.outer)
-        picks = [_pick(part, size) for part, size in zip(parts, self.outer, strict=False)]
-        spans = [_span(part, size) for part, size in zip(parts[first:], self.plane, strict=True)]
-        rows, cols = spans[0][0], spans[1][0]
+        gap = next((place for place, part in enumerate(key) if part is ...), len(key))
+        before, after = key[:gap], key[gap + 1 :]
+        parts = (*before, *[slice(None)] * (self.ndim - len(before) - len(after)), *after)
+        if len(parts) > self.ndim:
+            raise IndexError(f"too many indices for an array of {self.ndim} axes")
 
-        wanted = [indices for indices, _ in picks]
-        window = (rows.stop - rows.start, cols.stop - cols.start, *self.plane[2:])
-        block = np.empty((*map(len, wanted), *window), self.dtype)
-        if block.size:
-            for out, index in zip(
-                block.reshape(-1, *window), itertools.product(*wanted), strict=True
-            ):
-                plane = int(np.ravel_multi_index(index, self.outer)) if index else 0
-                out[...] = self.source.read(plane, rows, cols)
-        return block[(*(rest for _, rest in picks + spans[:2]), *parts[first + 2 :])]
-
-
-@dataclass(frozen=True, eq=False)
-class Joined:
-    """Several sources of equally many planes, one after the other."""
-
-    sources: Sequence[PlaneSource]
-    planes_each: int
-
-    @property
-    def files(self) -> Sequence[Path]:
-        return [file for source in self.sources for file in source.files]
-
-    def read(self, plane: int, rows: slice, cols: slice) -> np.ndarray:
-        source, within = divmod(plane, self.planes_each)
-        return self.sources[source].read(within, rows, cols)
+        # Read a block that holds all that is wanted, and let NumPy index that.
+        y = len(self.outer)
+        needed, within = zip(*map(_narrow, parts, self.shape, range(-y, 3)), strict=True)
+        block = np.empty((*map(len, needed[: y + 2]), *self.plane[2:]), self.dtype)
+        for index in np.ndindex(block.shape[:y] if block.size else 0):
+            place = [along[i] for along, i in zip(needed, index, strict=False)]
+            plane = int(np.ravel_multi_index(place, self.outer)) if y else 0
+            rows, cols = (slice(run[0], run[-1] + 1) for run in needed[y : y + 2])
+            block[index] = self.source(plane, rows, cols)
+        return block[(*within[: y + 2], *parts[y + 2 :])]
 
 
-def _one_for_each_axis(key: tuple[Any, ...], ndim: int) -> tuple[Any, ...]:
-    gap = next((place for place, part in enumerate(key) if part is ...), len(key))
-    before, after = key[:gap], key[gap + 1 :]
-    if len(before) + len(after) > ndim:
-        raise IndexError(f"too many indices for an array of {ndim} axes")
-    return (*before, *[slice(None)] * (ndim - len(before) - len(after)), *after)
+def concatenate(parts: Sequence[Planes], outer: tuple[int, ...]) -> Planes:
+    """The planes of all the parts, one after the other, along the leading axes `outer`."""
+    starts = np.cumsum([0, *(math.prod(part.outer) for part in parts)])
+    source = partial(_read_joined, [part.source for part in parts], starts)
+    files = list(dict.fromkeys(file for part in parts for file in part.files))
+    return Planes(source, outer, parts[0].plane, parts[0].dtype, files)
 
 
-def _pick(part: Any, size: int) -> tuple[Sequence[int], Any]:
-    """The planes to read along one axis, and the index that then applies to those."""
+def _read_joined(sources: list, starts: np.ndarray, plane: int, *window: slice) -> np.ndarray:
+    part = np.searchsorted(starts, plane, "right") - 1
+    return sources[part](int(plane - starts[part]), *window)
+
+
+def _narrow(part: Any, size: int, axis: int) -> tuple[Any, Any]:
+    """The indices to read along an axis, in rising order, and what `part` becomes among them.
+
+    `axis` counts from the rows. Within a plane the indices are an unbroken run.
+    """
+    wanted = np.arange(size)[part]
+    needed: Any = np.unique(wanted).tolist()
+    if axis >= 0 and needed:
+        needed = range(needed[0], needed[-1] + 1)
     if isinstance(part, slice):
-        return range(size)[part], slice(None)
-    if np.ndim(part) == 0:
-        return [range(size)[part]], 0
-    indices, places = np.unique(np.arange(size)[part], return_inverse=True)
-    return indices.tolist(), places
-
-
-def _span(part: Any, size: int) -> tuple[slice, Any]:
-    """The unbroken run to read along one axis, and the index that then applies to it."""
-    indices, rest = _pick(part, size)
-    if not indices:
-        return slice(0, 0), rest
-    low, high = sorted((indices[0], indices[-1]))
-    if isinstance(part, slice):
-        rest = slice(None, None, part.step)
-    elif np.ndim(part):
-        rest = np.array(indices)[rest] - low
-    return slice(low, high + 1), rest
+        step = part.step or 1
+        return needed, slice(None, None, step if axis >= 0 else np.sign(step))
+    return needed, np.searchsorted(needed, wanted)

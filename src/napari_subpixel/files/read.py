@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..stack.errors import InputError
-from ..stack.limits import MAX_FRAMES, check_size, describe
+from ..stack.limits import check_size, describe
 from ..stack.stack import Stack
 from .numbered import natural_key, number
 from .planes import Planes
@@ -57,7 +57,8 @@ def read(path: PathLike | Sequence[PathLike], *, series: int | None = None) -> S
         stack = _read_numbered(files, series)
     check_size(stack.shape, stack.axes)
     spacing = {axis: step for axis, step in stack.spacing.items() if axis in stack.axes}
-    return replace(stack, source=source, spacing=spacing, series=series)
+    names = stack.channel_names if any(stack.channel_names) else ()
+    return replace(stack, source=source, spacing=spacing, channel_names=names, series=series)
 
 
 def absolute(path: PathLike) -> Path:
@@ -90,7 +91,7 @@ def find_files(path: Path) -> list[Path]:
 def files_of(stack: Stack) -> list[Path]:
     """The files that hold a stack's pixels, as far as is known."""
     if isinstance(stack.data, Planes):
-        return list(dict.fromkeys(stack.data.source.files))
+        return list(stack.data.files)
     return [] if stack.source is None else [stack.source]
 
 
@@ -105,7 +106,7 @@ def is_one_frame(stack: Stack) -> bool:
 
 
 def _pattern(path: Path) -> str:
-    """Brackets in the folders that exist are their names, not wildcards."""
+    """The path as a glob pattern, with brackets in the names of existing folders escaped."""
     folder = next(parent for parent in path.parents if parent.is_dir())
     return str(Path(glob.escape(str(folder))) / path.relative_to(folder))
 
@@ -134,8 +135,7 @@ def _read_file(path: Path, series: int | None) -> Stack:
 
 
 def _read_numbered(files: Sequence[Path], series: int | None) -> Stack:
-    if len(files) > MAX_FRAMES:
-        raise InputError(f"{len(files):,} files are past the limit of {MAX_FRAMES:,}. Use fewer.")
+    check_size([len(files)], "T")
     numbering = number(files)
     files = numbering.files
     opened: Iterable[Stack] = (_read_file(file, series) for file in files)
@@ -147,7 +147,7 @@ def _read_numbered(files: Sequence[Path], series: int | None) -> Stack:
     for file, stack in zip(files, opened, strict=True):
         stacks.append(stack)
         first = stacks[0]
-        # Only names that say "time" make z-stacks the frames of one stack, not separate specimens.
+        # Numbered z-stacks may be separate specimens, so they are joined only if named by time.
         if not (is_one_frame(stack) or (numbering.is_timed and set(stack.axes) <= set("ZCYXS"))):
             raise InputError(
                 f"{file} is a stack itself ({describe(stack.shape)}), not one frame. Open one file "

@@ -1,15 +1,15 @@
 """Files that hold several images."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ..stack.errors import InputError
 from ..stack.stack import Stack
 from .layout import as_dask
-from .planes import Joined, Planes
+from .planes import Planes, concatenate
 
 
 def choose_series(stacks: Sequence[Stack], series: int | None, axis: str = "P") -> Stack:
@@ -33,9 +33,9 @@ def choose_series(stacks: Sequence[Stack], series: int | None, axis: str = "P") 
 def join(stacks: Sequence[Stack], shape: tuple[int, ...], axes: str) -> Stack:
     """Like stacks along new leading axes, in C order. Nothing is read."""
     first = stacks[0]
+    data: Any
     if isinstance(first.data, Planes):
-        source = Joined([stack.data.source for stack in stacks], math.prod(first.data.outer))
-        data = replace(first.data, source=source, outer=shape + first.data.outer)
-        return replace(first, data=data, axes=axes + first.axes)
-    joined = np.stack([as_dask(stack.data) for stack in stacks]).reshape(shape + first.shape)
-    return replace(first, data=joined, axes=axes + first.axes)
+        data = concatenate([stack.data for stack in stacks], shape + first.data.outer)
+    else:
+        data = np.stack([as_dask(stack.data) for stack in stacks]).reshape(shape + first.shape)
+    return replace(first, data=data, axes=axes + first.axes)

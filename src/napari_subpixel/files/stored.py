@@ -23,7 +23,7 @@ def to_stored(stack: Stack) -> str:
 
 
 def restore(stack: Stack, text: str | None) -> Stack:
-    """The stack as it was before it was saved, if `text` tells; else as the file has it."""
+    """The stack with the axes and record that `text` keeps, or as it is if there is no text."""
     stack = squeeze(stack)
     if text is None:
         return stack

@@ -2,14 +2,13 @@
 
 import logging
 import math
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, fromstring
 
 import numpy as np
 import tifffile
@@ -26,8 +25,8 @@ from .tiff_pages import Page, Stamp, locate, locate_page, stamp
 
 # In tifffile R and M count positions, E wavelengths, and P is a phase.
 _LETTERS = {"R": "P", "M": "P", "E": "C"} | {letter: letter for letter in "TCZSYX"}
-# tifffile logs these and goes on with what is left, which would drop frames or fuse channels.
-_SIGNS_OF_DAMAGE = ("invalid page offset", "invalid value offset", "corrupted", "invalid offset")
+
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # Our errors name the damage.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +41,7 @@ class TiffSource:
     def pages(self) -> Sequence[Page]:
         return _pages(self.path, self.stamp)[self.series]
 
-    @property
-    def files(self) -> Sequence[Path]:
-        return list(dict.fromkeys([self.path, *(page.path for page in self.pages)]))
-
-    def read(self, plane: int, rows: slice, cols: slice) -> np.ndarray:
+    def __call__(self, plane: int, rows: slice, cols: slice) -> np.ndarray:
         page, within = divmod(plane, self.pages[0].planes)
         return self.pages[page].read(within, rows, cols)
 
@@ -54,54 +49,59 @@ class TiffSource:
         return TiffSource, (self.path, self.stamp, self.series)
 
 
-@dataclass(frozen=True)
-class _Contents:
-    stacks: list[Stack]
-    pages: list[list[Page]]
-    series_axis: str = "Q"
-    stored: str | None = None
-
-
 def read_tiff(path: Path, series: int | None = None) -> Stack:
     """A lazy stack of a TIFF, or of the set of TIFFs that it belongs to."""
     with reading(path):
-        contents = _scan(path, stamp(path))
-        stack = choose_series(contents.stacks, series, contents.series_axis)
-        return restore(stack, contents.stored) if series is None else stack
+        stacks, ome = _scan(path)
+        stack = choose_series(stacks, series, "P" if len(ome) else "Q")
+        stored = ome.findtext(f".//{{*}}CommentAnnotation[@Namespace='{NAMESPACE}']/{{*}}Value")
+        return restore(stack, stored) if series is None else stack
 
 
 @lru_cache(maxsize=32)
 def _pages(path: Path, opened: Stamp) -> list[list[Page]]:
     """A worker unpickles the source for each task, and should parse the file only once."""
-    return _scan(path, opened).pages
+    with reading(path):
+        stamp(path, opened)
+        return [stack.data.source.pages for stack in _scan(path)[0]]
 
 
-def _scan(path: Path, opened: Stamp) -> _Contents:
-    with reading(path), _refusing_damage(path), tifffile.TiffFile(path) as tiff:
-        if stamp(path) != opened:
-            raise InputError(f"{path} has changed since it was opened. Open it again.")
-        ome = ElementTree.fromstring(tiff.ome_metadata or "<none/>")
-        if (pointer := ome.find("{*}BinaryOnly")) is not None:
-            return _scan_set(path.with_name(Path(pointer.attrib["MetadataFile"]).name), path)
-        return _scan_open(tiff, ome, path)
-
-
-def _scan_set(head: Path, member: Path) -> _Contents:
-    """A set of OME-TIFFs may be described in just one of its files."""
-    if not head.is_file() or head == member:
-        raise InputError(f"{member} is one part of a set. Put {head.name} beside it.")
+def _scan(path: Path) -> tuple[list[Stack], Element]:
+    """A stack for each series, and the OME description, which is empty if there is none."""
+    with tifffile.TiffFile(path) as tiff:
+        _check_whole(tiff, path)
+        ome = fromstring(tiff.ome_metadata or "<none/>")
+        if (pointer := ome.find("{*}BinaryOnly")) is None:
+            return _stacks(tiff, ome, path), ome
+    # A set of OME-TIFFs may be described in just one of its files.
+    head = path.with_name(Path(pointer.attrib["MetadataFile"]).name)
+    if not head.is_file() or head == path:
+        raise InputError(f"{path} is one part of a set. Put {head.name} beside it.")
     if head.suffix.lower() not in (".ome", ".xml"):
-        return _scan(head, stamp(head))
-    text = head.read_text(encoding="utf-8")
-    with tifffile.TiffFile(member, omexml=text) as tiff:
-        return _scan_open(tiff, ElementTree.fromstring(text), member)
+        return _scan(head)
+    ome = fromstring(text := head.read_text(encoding="utf-8"))
+    with tifffile.TiffFile(path, omexml=text) as tiff:
+        return _stacks(tiff, ome, path), ome
 
 
-def _scan_open(tiff: tifffile.TiffFile, ome: ElementTree.Element, path: Path) -> _Contents:
+def _check_whole(tiff: tifffile.TiffFile, path: Path) -> None:
+    """tifffile skips pages and tags that lie past the end, and so would drop frames or axes."""
+    file, form = tiff.filehandle, tiff.tiff
+    file.seek(tiff.pages.first.offset)
+    (tags,) = struct.unpack(form.tagnoformat, file.read(form.tagnosize))
+    # A whole file's last page points to 0. These two programs find their pages by other means.
+    has_last_page = tiff.is_micromanager or (tiff.is_scanimage and not tiff.is_bigtiff)
+    if not has_last_page:
+        file.seek(tiff.pages.next_page_offset or 0)
+        has_last_page = file.read(form.offsetsize) == bytes(form.offsetsize)
+    if tags > len(tiff.pages.first.tags) or not has_last_page:
+        raise damaged(path, "it points past its own end")
+
+
+def _stacks(tiff: tifffile.TiffFile, ome: Element, path: Path) -> list[Stack]:
     pixels = ome.findall("{*}Image/{*}Pixels")
-    if not tiff.pages:
-        raise damaged(path, "it has no pages")
-    _check_declared_size(pixels)
+    for element in pixels:  # tifffile makes a list as long as the description says.
+        check_size([int(element.get(f"Size{axis}", 1)) for axis in "TCZYX"], "TCZYX")
     everything = [series for series in tiff.series if not series.keyframe.is_reduced] or tiff.series
     if everything[0].kind in ("generic", "uniform"):
         if pixels:
@@ -110,49 +110,35 @@ def _scan_open(tiff: tifffile.TiffFile, ome: ElementTree.Element, path: Path) ->
             raise InputError(f"{path} needs the file NDTiff.index beside it, to tell its axes.")
         everything = everything[:1]
 
-    stacks, pages = [], []
+    stacks = []
     for index, series in enumerate(everything):
         shape, axes = series.shape, _axes(tiff, series)
-        check_size(shape, axes)
+        check_size(shape, series.axes)
         if series.kind == "generic":
             found: Sequence[Page | None] = _loose_pages(tiff, path)
-            shape, axes = (len(found), *series.keyframe.shape), "Q" + _letters(series.keyframe.axes)
+            shape = (len(found), *series.keyframe.shape)
         else:
             found = locate(series)
         complete, shape, notes = _drop_unfinished(found, shape, axes, series.kind, path)
         plane = series.keyframe.shaped[2:] if series.keyframe.shaped[4] > 1 else shape[-2:]
-        data = Planes(
-            TiffSource(path, stamp(path), index), shape[: -len(plane)], plane, series.dtype
-        )
+        source = TiffSource(path, stamp(path), index)
+        vars(source)["pages"] = complete  # They are known already, and need not be parsed again.
+        files = list(dict.fromkeys([path, *(page.path for page in complete)]))
+        data = Planes(source, shape[: -len(plane)], plane, series.dtype, files)
         about = describe_series(tiff, series, pixels[index] if index < len(pixels) else None)
-        stacks.append(Stack(data, axes, about.spacing, about.channel_names, notes=notes))
-        pages.append(complete)
-        vars(data.source)["pages"] = complete  # Known already, so not parsed again.
+        stacks.append(Stack(data, axes, *about, notes=notes))
 
     if not pixels:
-        _check_one_size([stack.data.plane for stack in stacks], path)
-        if (tiff.imagej_metadata or {}).get("images", 0) > sum(map(len, pages)) * pages[0][
-            0
-        ].planes:
+        _check_alike([(stack.data.plane, stack.dtype) for stack in stacks], path)
+        held = sum(math.prod(stack.data.outer) for stack in stacks)
+        if (tiff.imagej_metadata or {}).get("images", 0) > held:
             raise damaged(path, "it holds fewer images than it announces")
-    if everything[0].kind == "generic" and len(pages[0]) == 1:
-        stacks = [replace(stacks[0], data=replace(data, outer=data.outer[1:]), axes=axes[1:])]
-    stored = ome.findtext(f".//{{*}}CommentAnnotation[@Namespace='{NAMESPACE}']/{{*}}Value")
-    return _Contents(stacks, pages, "P" if pixels else "Q", stored)
-
-
-def _check_declared_size(pixels: Sequence[ElementTree.Element]) -> None:
-    """tifffile makes a list as long as the description says, so that is checked first."""
-    for element in pixels:
-        check_size([int(element.get(f"Size{axis}", 1)) for axis in "TCZYX"], "TCZYX")
-
-
-def _letters(axes: str) -> str:
-    return "".join(_LETTERS.get(axis, "Q") for axis in axes)
+    return stacks
 
 
 def _axes(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> str:
-    axes = _letters(series.axes)
+    axes = "Q" + series.keyframe.axes if series.kind == "generic" else series.axes
+    axes = "".join(_LETTERS.get(axis, "Q") for axis in axes)
     if series.kind == "shaped" and "axes" not in (tiff.shaped_metadata or [{}])[0]:
         # A bare array was saved, and tifffile guessed: it stores three frames as colours.
         if axes.endswith("X") and series.shape[-1] < MIN_SIDE:
@@ -165,17 +151,16 @@ def _loose_pages(tiff: tifffile.TiffFile, path: Path) -> list[Page]:
     """With no description, every page but the thumbnails is a frame, in the file's order."""
     pages = [page.aspage() for page in tiff.pages]
     pages = [page for page in pages if not page.is_reduced] or pages
-    _check_one_size([page.shape for page in pages], path)
-    if len({page.dtype for page in pages}) > 1:
-        raise InputError(f"The pages of {path} differ in bit depth. Save the frames in one type.")
+    _check_alike([(page.shape, page.dtype) for page in pages], path)
     return [locate_page(page) for page in pages]
 
 
-def _check_one_size(shapes: Sequence[tuple[int, ...]], path: Path) -> None:
-    if (other := next((shape for shape in shapes if shape != shapes[0]), None)) is not None:
+def _check_alike(kinds: Sequence[tuple[tuple[int, ...], Any]], path: Path) -> None:
+    found = list(dict.fromkeys(f"{describe(shape)} {dtype}" for shape, dtype in kinds))
+    if len(found) > 1:
         raise InputError(
-            f"{path} has pages of unequal size ({describe(shapes[0])} and {describe(other)}), "
-            "so they are not the frames of one stack. Save the frames alone, at one size."
+            f"{path} has pages of unequal size or type ({found[0]} and {found[1]}), so they are "
+            "not the frames of one stack. Save the frames alone, at one size."
         )
 
 
@@ -196,26 +181,3 @@ def _drop_unfinished(
         )
     note = f"The acquisition stopped after {finished} of {shape[0]} time points."
     return present[: finished * each], (finished, *shape[1:]), (note,)
-
-
-@contextmanager
-def _refusing_damage(path: Path) -> Iterator[None]:
-    signs: list[str] = []
-    thread = threading.get_ident()
-
-    def listen(record: logging.LogRecord) -> bool:
-        if record.thread == thread:
-            signs.extend(sign for sign in _SIGNS_OF_DAMAGE if sign in record.getMessage())
-        return record.thread != thread
-
-    logger = logging.getLogger("tifffile")
-    logger.addFilter(listen)
-    try:
-        yield
-    except InputError:
-        if not signs:
-            raise
-    finally:
-        logger.removeFilter(listen)
-    if signs:
-        raise damaged(path, "it points past its own end")

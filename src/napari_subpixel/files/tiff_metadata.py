@@ -1,7 +1,5 @@
 """Calibration and channel names, wherever each kind of TIFF keeps them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -13,13 +11,7 @@ from .units import factor, spacing_from
 LARGEST_CREDIBLE_PIXEL = 20.0
 MICRO_MANAGER_TAG = 51123
 
-
-@dataclass(frozen=True)
-class Description:
-    """What a file says about one of its images."""
-
-    spacing: dict[str, float]
-    channel_names: tuple[str, ...] = ()
+Description = tuple[dict[str, float], tuple[str, ...]]  # The spacing and the channels' names.
 
 
 def describe_series(
@@ -33,7 +25,7 @@ def describe_series(
     if tiff.imagej_metadata:
         return _imagej(tiff.imagej_metadata, series)
     unit = tifffile.RESUNIT(series.keyframe.resolutionunit).name
-    return Description(_from_resolution(series.keyframe, unit, unit))
+    return _from_resolution(series.keyframe, unit, unit), ()
 
 
 def _ome(pixels: Element) -> Description:
@@ -43,7 +35,7 @@ def _ome(pixels: Element) -> Description:
     }
     steps["T"] = (pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
     names = [channel.get("Name", "") for channel in pixels.iterfind("{*}Channel")]
-    return Description(spacing_from(steps), _if_named(names))
+    return spacing_from(steps), tuple(names)
 
 
 def _micro_manager(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> Description:
@@ -53,7 +45,7 @@ def _micro_manager(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> 
         index = tifffile.read_ndtiff_index(Path(tiff.filehandle.dirname, "NDTiff.index"))
         channels = dict.fromkeys(place.get("channel") for place, *_ in index)
         names = [name for name in channels if isinstance(name, str)]
-    return Description(spacing_from(dict.fromkeys("YX", (size, "µm"))), _if_named(names))
+    return spacing_from(dict.fromkeys("YX", (size, "µm"))), tuple(names)
 
 
 def _imagej(metadata: dict, series: tifffile.TiffPageSeries) -> Description:
@@ -68,7 +60,7 @@ def _imagej(metadata: dict, series: tifffile.TiffPageSeries) -> Description:
     # Each plane has a label. They name the channels only if they recur with the channels.
     labels, channels = metadata.get("Labels"), metadata.get("channels", 1)
     recur = isinstance(labels, list) and labels[channels:] == labels[:-channels] != []
-    return Description(spacing, _if_named(labels[:channels]) if recur and labels else ())
+    return spacing, tuple(labels[:channels]) if recur and labels else ()
 
 
 def _from_resolution(page: tifffile.TiffPage, y_unit: object, x_unit: object) -> dict[str, float]:
@@ -80,7 +72,3 @@ def _from_resolution(page: tifffile.TiffPage, y_unit: object, x_unit: object) ->
     if is_print_unit and max(spacing.values(), default=0) > LARGEST_CREDIBLE_PIXEL:
         return {}
     return spacing
-
-
-def _if_named(names: Sequence[str]) -> tuple[str, ...]:
-    return tuple(names) if any(names) else ()

@@ -1,9 +1,12 @@
-"""Reading a rectangle of a TIFF page, with no file held open between reads."""
+"""Reading a rectangle of a TIFF page, with no file held open between reads.
+
+tifffile's own Zarr store takes 2 to 20 times as long, so only its decoder is used.
+"""
 
 import itertools
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -14,107 +17,82 @@ from .damage import damaged, reading
 Stamp = tuple[int, int]
 
 
-def stamp(path: Path) -> Stamp:
-    """What changes when a file is written again."""
+def stamp(path: Path, expected: Stamp | None = None) -> Stamp:
+    """A file's size and date, which must be the `expected` ones if it was opened before."""
     status = path.stat()
+    if expected not in (None, (status.st_size, status.st_mtime_ns)):
+        raise InputError(f"{path} has changed since it was opened. Open it again.")
     return status.st_size, status.st_mtime_ns
 
 
 @dataclass(frozen=True)
 class Page:
-    """Where a page's strips or tiles lie. `key` tells their shape and decodes them."""
+    """A page of a closed file. `start` is where its pixels begin, if they are stored plainly."""
 
+    frame: Any
     path: Path
     stamp: Stamp
-    key: tifffile.TiffPage
-    offsets: Sequence[int]
-    counts: Sequence[int]
-    is_raw: bool
+    start: int | None
 
     @property
     def planes(self) -> int:
         """Planes in this page: more than one where colours are stored apart, or in a volume."""
-        return self.key.shaped[0] * self.key.shaped[1]
+        return self.frame.shaped[0] * self.frame.shaped[1]
 
     def read(self, plane: int, rows: slice, cols: slice) -> np.ndarray:
         """A rectangle, as (rows, columns) or (rows, columns, colours)."""
+        key = self.frame.keyframe
         with reading(self.path):
-            if stamp(self.path) != self.stamp:
-                raise InputError(f"{self.path} has changed since it was opened. Open it again.")
-            window = (self._map if self.is_raw else self._decode)(plane, rows, cols)
-        return window[..., 0] if window.shape[-1] == 1 else window
-
-    def _map(self, plane: int, rows: slice, cols: slice) -> np.ndarray:
-        height, width, colours = self.key.shaped[2:]
-        dtype = np.dtype(self.key.dtype).newbyteorder(self.key.parent.byteorder)
-        start = self.offsets[0] + (plane * height + rows.start) * width * colours * dtype.itemsize
-        # A map for each read, as one kept map would count the whole file as resident memory.
-        shape = (rows.stop - rows.start, width, colours)
-        return np.memmap(self.path, dtype, "r", start, shape)[:, cols]
+            stamp(self.path, self.stamp)
+            if self.start is None:
+                return self._decode(plane, rows, cols)
+            dtype = key.dtype.newbyteorder(key.parent.byteorder)
+            shape = (self.planes, *key.shape[key.axes.index("Y") :])
+            return np.memmap(self.path, dtype, "r", self.start, shape)[plane, rows, cols]
 
     def _decode(self, plane: int, rows: slice, cols: slice) -> np.ndarray:
-        key = self.key
-        _, depth, height, width, colours = key.shaped
-        deep, high, wide = (
-            (key.tiledepth, key.tilelength, key.tilewidth)
-            if key.is_tiled
-            else (1, key.rowsperstrip, width)
-        )
-        grid = (key.shaped[0], -(-depth // deep), -(-height // high), -(-width // wide))
+        """Decode the strips or tiles that the rectangle touches, and crop them to it."""
+        key = self.frame.keyframe
+        apart, depth, height, width, colours = key.shaped
+        deep, high, wide = (1, *(key.tile or (key.rowsperstrip, width)))[-3:]
+        grid = (apart, -(-depth // deep), -(-height // high), -(-width // wide))
+        down = range(rows.start // high, -(-rows.stop // high))
+        across = range(cols.start // wide, -(-cols.stop // wide))
+        block = np.zeros((len(down) * high, len(across) * wide, colours), key.dtype)
         colour, z = divmod(plane, depth)
-        window = np.zeros((rows.stop - rows.start, cols.stop - cols.start, colours), key.dtype)
         with self.path.open("rb") as file:
-            for down, across in itertools.product(_touched(rows, high), _touched(cols, wide)):
-                index = int(np.ravel_multi_index((colour, z // deep, down, across), grid))
-                file.seek(self.offsets[index])
-                segment, _, _ = key.decode(
-                    file.read(self.counts[index]) or None,
-                    index,
-                    jpegtables=key.jpegtables,
-                    jpegheader=key.jpegheader,
-                )
-                if segment is not None:  # A sparse file leaves its empty tiles out.
-                    from_rows, to_rows = _overlap(rows, down * high, high)
-                    from_cols, to_cols = _overlap(cols, across * wide, wide)
-                    window[to_rows, to_cols] = segment[z % deep, from_rows, from_cols]
-        return window
+            for y, x in itertools.product(down, across):
+                index = int(np.ravel_multi_index((colour, z // deep, y, x), grid))
+                file.seek(self.frame.dataoffsets[index])
+                if data := file.read(self.frame.databytecounts[index]):  # Blank tiles have none.
+                    tables = {"jpegtables": key.jpegtables, "jpegheader": key.jpegheader}
+                    part = key.decode(data, index, **tables)[0][z % deep]
+                    place = block[(y - down[0]) * high :, (x - across[0]) * wide :]
+                    place[: part.shape[0], : part.shape[1]] = part
+        block = block[rows.start % high :, cols.start % wide :, slice(None) if colours > 1 else 0]
+        return block[: rows.stop - rows.start, : cols.stop - cols.start]
 
 
 def locate(series: tifffile.TiffPageSeries) -> list[Page | None]:
     """The pages of a series of an open file; None for those that are missing."""
     if series.dataoffset is None:
-        return [None if page is None else locate_page(page) for page in series]
+        return [None if frame is None else locate_page(frame) for frame in series]
     # ImageJ describes only the first page of a large file, and the others follow it unannounced.
-    first = locate_page(series.keyframe)
-    size = series.keyframe.nbytes
-    if series.dataoffset + series.nbytes > first.stamp[0]:
+    first, end = locate_page(series.keyframe), series.dataoffset + series.nbytes
+    if end > first.stamp[0]:
         raise damaged(first.path, "its pixels end early")
-    return [
-        Page(first.path, first.stamp, first.key, [offset], [size], is_raw=True)
-        for offset in range(series.dataoffset, series.dataoffset + series.nbytes, size)
-    ]
+    starts = range(series.dataoffset, end, series.keyframe.nbytes)
+    return [Page(first.frame, first.path, first.stamp, start) for start in starts]
 
 
-def locate_page(page: tifffile.TiffPage | tifffile.TiffFrame) -> Page:
+def locate_page(frame: Any) -> Page:
     """One page of an open file."""
-    path = Path(page.parent.filehandle.path)
-    key, offsets, counts = page.keyframe, page.dataoffsets, page.databytecounts
-    assert key is not None
-    ends = [offset + count for offset, count in zip(offsets, counts, strict=True)]
-    is_raw = key.is_final and list(offsets[1:]) == ends[:-1]
+    path, starts = Path(frame.parent.filehandle.path), frame.dataoffsets
+    ends = [start + count for start, count in zip(starts, frame.databytecounts, strict=True)]
+    is_plain = frame.keyframe.is_final and list(starts[1:]) == ends[:-1]
     now = stamp(path)
-    if (offsets[0] + key.nbytes if is_raw else max(ends)) > now[0]:
+    if (starts[0] + frame.nbytes if is_plain else max(ends)) > now[0]:
         raise damaged(path, "its pixels end early")
-    if not is_raw:
-        _ = key.decode  # It is built on first use, which may need the open file.
-    return Page(path, now, key, offsets, counts, is_raw)
-
-
-def _touched(span: slice, step: int) -> range:
-    return range(span.start // step, -(-span.stop // step))
-
-
-def _overlap(span: slice, start: int, length: int) -> tuple[slice, slice]:
-    """What a segment shares with `span`, counted from the start of the one and of the other."""
-    low, high = max(span.start, start), min(span.stop, start + length)
-    return slice(low - start, high - start), slice(low - span.start, high - span.start)
+    if not is_plain:
+        _ = frame.keyframe.decode  # It is built on first use, which may need the open file.
+    return Page(frame, path, now, starts[0] if is_plain else None)

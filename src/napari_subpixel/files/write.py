@@ -60,17 +60,13 @@ def write_image(
     is_zarr = image_format(path) == "zarr"
     stack = _named(stack)
     laid_out = _lay_out(stack, checked_dtype(dtype, stack.dtype), keep_colours=not is_zarr)
-    stored = to_stored(stack)
     recorded = ((stack.record or {}).get("source") or {}).get("files", ())
     protected = [*inputs, stack.source, *recorded]
     with reporting(progress), atomic(path, overwrite=overwrite, inputs=protected) as partial:
         if is_zarr:
-            from .write_zarr import create_zarr, finish_zarr
-
-            store(laid_out.data, create_zarr(partial, laid_out), client)
-            finish_zarr(partial, laid_out, stored)
-        else:
-            store(laid_out.data, create_tiff(partial, laid_out, stored), client)
+            from .write_zarr import create_zarr
+        create = create_zarr if is_zarr else create_tiff
+        store(laid_out.data, create(partial, laid_out, to_stored(stack)), client)
     return absolute(path)
 
 
@@ -103,9 +99,8 @@ def _named(stack: Stack) -> Stack:
     """The formats know no unnamed axis, so those take the letters that are free."""
     spare = (letter for letter in "TZCP" if letter not in stack.axes)
     axes = "".join(next(spare, "Q") if axis == "Q" else axis for axis in stack.axes)
-    if not set("YX") <= set(axes) <= set(_FILE_AXES) or not stack.ndim == len(set(axes)) == len(
-        axes
-    ):
+    are_distinct = stack.ndim == len(set(axes)) == len(axes)
+    if not (are_distinct and set("YX") <= set(axes) <= set(_FILE_AXES)):
         raise InputError(
             f"An array of shape {stack.shape} cannot be saved with the axes {stack.axes!r}. "
             f"Give each axis its own letter out of {_FILE_AXES}, with Y and X among them."
@@ -127,7 +122,7 @@ def _lay_out(stack: Stack, dtype: np.dtype, *, keep_colours: bool) -> Stack:
     if isinstance(data, np.ndarray):
         data = _convert(data, dtype)
     else:
-        # Even tiles are left as they are; others would make two workers share a Zarr chunk.
+        # Tiles of one size match the Zarr chunks, so no two workers write to the same chunk.
         data = data.rechunk({4: data.chunksize[4], 5: data.chunksize[5], 6: -1})
         data = data.map_blocks(_convert, dtype, meta=np.empty((0,) * data.ndim, dtype))
     spacing = {axis: float(step) for axis, step in stack.spacing.items() if axis in "TZYX"}

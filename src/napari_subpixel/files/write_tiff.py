@@ -25,12 +25,12 @@ class TiffTarget:
     offsets: list[int]
     is_shared = False  # Network file systems mix up writes to one file from several computers.
 
-    def put(self, corner: tuple[int, ...], block: np.ndarray) -> None:
+    def __setitem__(self, spans: tuple[slice, ...], block: np.ndarray) -> None:
         # Plain writes, since a memory map answers a full disk by killing the process.
         whole_rows = block.shape[-2:] == self.shape[-2:]
         with self.path.open("rb+") as file:
             for index in np.ndindex(block.shape[: 4 if whole_rows else 5]):
-                position, *place = np.add(corner, (*index, 0, 0, 0)[:7])
+                position, *place = np.add([span.start for span in spans], (*index, 0, 0, 0)[:7])
                 start = int(np.ravel_multi_index(place, self.shape[1:]))
                 file.seek(self.offsets[position] + start * block.itemsize)
                 file.write(np.ascontiguousarray(block[index]).data)

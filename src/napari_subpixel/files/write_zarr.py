@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import dask.array
+import ngff_zarr
 import numpy as np
 import zarr
 
@@ -11,8 +13,6 @@ from ..stack.stack import Stack
 from .stored import NAMESPACE
 
 CHUNK_SIDE = 1024
-_COMPRESSOR: dict[str, Any] = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1}
-_KINDS = {"T": "time", "C": "channel", "Z": "space", "Y": "space", "X": "space"}
 
 
 @dataclass(frozen=True)
@@ -23,78 +23,41 @@ class ZarrTarget:
     axes: str
     is_shared = True
 
-    def put(self, corner: tuple[int, ...], block: np.ndarray) -> None:
-        spans = [slice(low, low + size) for low, size in zip(corner, block.shape, strict=True)]
+    def __setitem__(self, spans: tuple[slice, ...], block: np.ndarray) -> None:
         place = tuple(spans["PTCZYX".index(axis)] for axis in self.axes)
         for array, part in zip(self.arrays[spans[0]], block, strict=True):
             array[place] = part.reshape([span.stop - span.start for span in place])
 
 
-def create_zarr(path: Path, stack: Stack) -> ZarrTarget:
-    """Make the arrays for a stack whose axes are PTCZYXS, with one colour."""
+def create_zarr(path: Path, stack: Stack, stored: str) -> ZarrTarget:
+    """Lay out the store for a stack whose axes are PTCZYXS, with one colour."""
     sizes = stack.sizes
-    axes = _axes(stack)
+    axes = "".join(axis for axis in "TCZYX" if axis in "YX" or sizes[axis] > 1)
     tile = getattr(stack.data, "chunksize", (CHUNK_SIDE,) * stack.ndim)[4:6]
-    tile = (min(tile[0], sizes["Y"]), min(tile[1], sizes["X"]))
-    zarr.create_group(path, zarr_format=2)
-    arrays = [
-        image.create_array(
-            "0",
-            shape=[sizes[axis] for axis in axes],
-            dtype=stack.dtype,
-            chunks=(1,) * (len(axes) - 2) + tile,
-            chunk_key_encoding={"name": "v2", "separator": "/"},
-            compressors=_COMPRESSOR,
-            fill_value=0,
-        )
-        for image in _images(path, sizes["P"])
-    ]
-    return ZarrTarget(arrays, axes)
-
-
-def finish_zarr(path: Path, stack: Stack, stored: str) -> None:
-    """Add the metadata. It comes last, so that no reader takes an unfinished store for an image."""
-    for image in _images(path, stack.sizes["P"]):
-        image.attrs.update(_metadata(stack))
-    layout = {"bioformats2raw.layout": 3} if stack.sizes["P"] > 1 else {}
-    zarr.open_group(path, mode="r+").attrs.update({NAMESPACE: stored, **layout})
-
-
-def _images(path: Path, positions: int) -> list[zarr.Group]:
-    root = zarr.open_group(path, mode="r+")
-    return (
-        [root.require_group(str(index)) for index in range(positions)] if positions > 1 else [root]
-    )
-
-
-def _axes(stack: Stack) -> str:
-    return "".join(axis for axis in _KINDS if axis in "YX" or stack.sizes[axis] > 1)
-
-
-def _metadata(stack: Stack) -> dict[str, Any]:
-    axes = _axes(stack)
-    described = [{"name": axis.lower(), "type": _KINDS[axis]} for axis in axes]
-    for axis, entry in zip(axes, described, strict=True):
-        if axis in stack.spacing:
-            entry["unit"] = "second" if axis == "T" else "micrometer"
-    steps = [stack.spacing.get(axis, 1.0) for axis in axes]
+    chunks = (1,) * (len(axes) - 2) + (min(tile[0], sizes["Y"]), min(tile[1], sizes["X"]))
+    steps = {axis.lower(): stack.spacing.get(axis, 1.0) for axis in axes}
     origin = (stack.record or {}).get("origin", {})
-    offsets = [origin.get(axis, 0.0) * step for axis, step in zip(axes, steps, strict=True)]
-    transforms = [
-        {"type": "scale", "scale": steps},
-        {"type": "translation", "translation": offsets},
-    ]
-    datasets = [{"path": "0", "coordinateTransformations": transforms}]
-    metadata: dict[str, Any] = {
-        "multiscales": [{"version": "0.4", "axes": described, "datasets": datasets}]
-    }
+    units: Any = {axis.lower(): "second" if axis == "T" else "micrometer" for axis in stack.spacing}
+    image = ngff_zarr.NgffImage(
+        dask.array.empty([sizes[axis] for axis in axes], dtype=stack.dtype, chunks=chunks),
+        dims=list(steps),
+        scale=steps,
+        translation={name: origin.get(name.upper(), 0.0) * step for name, step in steps.items()},
+        axes_units=units,
+    )
+    multiscales = ngff_zarr.to_multiscales(image, [], chunks=chunks, cache=False)
+    multiscales.metadata.datasets[0].path = "0"
+    multiscales.method = multiscales.metadata.type = multiscales.metadata.metadata = None
     if stack.channel_names:
-        # The format wants a display range beside each name. A result's own is not known here.
         top = int(np.iinfo(stack.dtype).max) if stack.dtype.kind in "iu" else 65_535
-        window = {"min": 0, "max": top, "start": 0, "end": top}
-        metadata["omero"] = {
-            "channels": [
-                {"label": name, "color": "FFFFFF", "window": window} for name in stack.channel_names
-            ]
-        }
-    return metadata
+        window = ngff_zarr.OmeroWindow(0, top, 0, top)
+        channels = [ngff_zarr.OmeroChannel("FFFFFF", window, name) for name in stack.channel_names]
+        multiscales.metadata.omero = ngff_zarr.Omero(channels)
+    folders = [path / str(index) for index in range(sizes["P"])] if sizes["P"] > 1 else [path]
+    for folder in folders:
+        ngff_zarr.to_ome_zarr(
+            folder, multiscales, "0.4", metadata_only=True, consolidate_metadata=False
+        )
+    layout = {"bioformats2raw.layout": 3} if sizes["P"] > 1 else {}
+    zarr.open_group(path, zarr_format=2).attrs.update({NAMESPACE: stored, **layout})
+    return ZarrTarget([zarr.open_array(folder / "0", mode="r+") for folder in folders], axes)
