@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import psutil
 
+from .allowance import allowed_bytes
 from .errors import InputError
 
 MIN_SIDE = 8  # Smaller frames hold too little to be registered.
@@ -48,15 +49,15 @@ def check_output_fits(shape: Sequence[int]) -> None:
     if not output_fits(shape):
         raise InputError(
             f"A result of {describe(shape)} pixels takes {_bytes(shape) / 1e9:,.1f} GB, too much "
-            f"for this computer's {memory() / 1e9:.1f} GB of memory. Choose a smaller scale or a "
+            f"for the {memory() / 1e9:.1f} GB of memory at hand. Choose a smaller scale or a "
             "region, or write it to disk tile by tile: with `subpixel run`, or in Python with "
             "reconstruct(..., lazy=True).save('result.ome.zarr')."
         )
 
 
 def memory() -> int:
-    """This computer's memory in bytes."""
-    return int(psutil.virtual_memory().total)
+    """The bytes of memory that this process may use: the computer's, or its job's share."""
+    return int(min(psutil.virtual_memory().total, allowed_bytes()))
 
 
 def describe(shape: Sequence[int]) -> str:

@@ -4,30 +4,24 @@ Kernels release the GIL and run on a plain thread pool. numba's own `parallel=Tr
 the process on its workqueue layer as soon as napari ran a parallel kernel of its own.
 """
 
+import math
+import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from functools import partial
+from functools import cache
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 
+from .allowance import allowed_cores
 from .progress import Progress, report, reporting
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 REPORT_SECONDS = 0.1  # between reports, and so at most until a cancel is seen
-
-# Sums may be reordered, which lets them vectorise, but NaN must keep meaning "no data".
-kernel = partial(
-    numba.njit,
-    nogil=True,
-    cache=True,
-    error_model="numpy",
-    fastmath={"reassoc", "contract", "nsz", "arcp"},
-)
 
 _thread = threading.local()
 
@@ -36,9 +30,26 @@ class _Abandoned(Exception):
     """Ends a task whose run has been cancelled or has failed elsewhere."""
 
 
+def kernel(**options: Any) -> Callable[[Callable], Any]:
+    """A decorator that compiles with numba, and keeps the result on disk where it can."""
+    # Sums may be reordered, which lets them vectorise, but NaN must keep meaning "no data".
+    fastmath = {"reassoc", "contract", "nsz", "arcp"}
+    options = dict(nogil=True, error_model="numpy", fastmath=fastmath, **options)
+
+    def compiled(function: Callable) -> Any:
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # Neither the install nor the home folder can be written to.
+            return numba.njit(**options)(function)
+
+    return compiled
+
+
+@cache
 def core_count() -> int:
     """The cores this process may use; the NUMBA_NUM_THREADS variable overrides it."""
-    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    cores: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    return cores if "NUMBA_NUM_THREADS" in os.environ else math.ceil(min(cores, allowed_cores()))
 
 
 def each(
