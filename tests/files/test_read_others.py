@@ -1,6 +1,4 @@
-"""Folders of numbered images, OME-Zarr and the makers' formats."""
-
-import sys
+"""Folders of numbered images, and OME-Zarr."""
 
 import imagecodecs
 import ngff_zarr
@@ -8,7 +6,6 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
-from pylibCZIrw import czi
 
 import napari_subpixel as sp
 from napari_subpixel.stack.axes import as_stack
@@ -47,9 +44,49 @@ def test_channels_in_the_names_are_an_axis(tmp_path):
     np.testing.assert_array_equal(stack, FRAMES.reshape(2, 6, 10, 11))
 
 
-def test_a_time_of_day_is_one_axis(tmp_path):
-    stack = sp.read(save(tmp_path, ["a 9-58-30.tif", "a 9-59-45.tif", "a 10-00-10.tif"]))
-    np.testing.assert_array_equal(stack, FRAMES[:3])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["a 9-58-30", "a 9-59-45", "a 10-01-00"],
+        ["10-00-00", "10-00-30", "10-01-00", "10-01-30"],
+        ["2024-01-31_23-59-59", "2024-02-01_00-00-00", "2024-02-01_00-00-01"],
+        ["img1_20240101_120058", "img2_20240101_120059", "img3_20240101_120059"],
+        ["t_1s", "t_1.25s", "t_1.5s", "t_1.75s"],
+        [f"t_{half / 2}s" for half in range(8)],
+        [f"{tenth / 10}" for tenth in range(12)],
+        ["t_0,5", "t_1,0", "t_1,5", "t_2,0"],
+        [f"cell1.{number}" for number in range(1, 13)],
+        ["img1_x0.5_y0", "img2_x0_y0.5", "img3_x0.25_y0.25"],
+        ["a_488nm_f1", "a_488nm_f2", "a_488nm_f3"],
+    ],
+)
+def test_names_that_are_one_series(tmp_path, names):
+    stack = sp.read(save(tmp_path, [f"{name}.tif" for name in names]))
+    assert stack.axes == "TYX"
+    np.testing.assert_array_equal(stack, FRAMES[: len(names)])
+
+
+@pytest.mark.parametrize("name", ["f{}.tif", "t_{}.5s.tif", "c1_{:06}.tif"])
+def test_a_gap_in_the_numbers_gets_a_note(tmp_path, name):
+    assert sp.read(save(tmp_path, map(name.format, (1, 2, 3)))).notes == ()
+    (note,) = sp.read(save(tmp_path, map(name.format, (5, 6)))).notes
+    assert f"gap after {name.format(3)}," in note
+
+
+def test_wavelengths_in_the_names_are_channels(tmp_path):
+    stack = sp.read(save(tmp_path, [f"t{t}_{nm}nm.tif" for t in range(6) for nm in (488, 561)]))
+    assert stack.axes == "TCYX"
+    np.testing.assert_array_equal(stack, FRAMES.reshape(6, 2, 10, 11))
+
+
+@pytest.mark.parametrize(
+    "name", ["run{}_frame{}", "{}_{}", "cell{}.{:03}", "01_{:02}_{:02}", "20240101_12000{}_f{}"]
+)
+def test_two_runs_of_unequal_length_are_not_one_series(tmp_path, name):
+    names = [name.format(run, t) + ".tif" for run, count in ((1, 7), (2, 5)) for t in range(count)]
+    with pytest.raises(sp.InputError, match="2 series") as refusal:
+        sp.read(save(tmp_path, names))
+    np.testing.assert_array_equal(sp.read(str(refusal.value).split('"')[1]), FRAMES[:7])
 
 
 @pytest.mark.parametrize(
@@ -57,6 +94,9 @@ def test_a_time_of_day_is_one_axis(tmp_path):
     [
         (["1_DAPI.tif", "2_DAPI.tif", "1_GFP.tif", "2_GFP.tif"], r"2 numbered series.*\*_DAPI"),
         (["t1_c1.tif", "t1_c2.tif", "t2_c1.tif"], "2 channels, but not all"),
+        (["t1_488nm.tif", "t1_561nm.tif", "t2_488nm.tif"], r"2 channels, but.*t\*_488nm"),
+        (["1_488nm.tif", "2_561nm.tif", "3_488nm.tif"], "2 channels, but not all"),
+        (["run1_f1.tif", "run1_f2.tif", "run2_f3.tif"], "2 series"),
         (["cell_ch1.tif", "cell_ch2.tif"], "channels are not fused"),
         (["DAPI.tif", "GFP.tif", "TRITC.tif"], "not numbered"),
         ([], "No images"),
@@ -90,6 +130,30 @@ def test_ome_zarr_of_another_writer(tmp_path, version):
     np.testing.assert_array_equal(stack, FRAMES)
 
 
+@pytest.mark.parametrize("version", ["0.4", "0.5"])
+def test_the_transforms_of_the_whole_image_follow_the_levels(tmp_path, version):
+    def transforms(scale, shift):
+        return [
+            {"type": "scale", "scale": [1, scale, scale]},
+            {"type": "translation", "translation": [0, shift, -shift]},
+        ]
+
+    axes = [{"name": "t", "type": "time"}]
+    axes += [{"name": name, "type": "space", "unit": "nanometer"} for name in "yx"]
+    image = {"axes": axes, "coordinateTransformations": transforms(162.5, 4000)}
+    image["datasets"] = [{"path": "0", "coordinateTransformations": transforms(2, 8)}]
+    if version == "0.4":
+        root = zarr.create_group(tmp_path, zarr_format=2)
+        root.attrs["multiscales"] = [image | {"version": version}]
+    else:
+        root = zarr.create_group(tmp_path)
+        root.attrs["ome"] = {"version": version, "multiscales": [image]}
+    root.create_array("0", data=FRAMES)
+    stack = sp.read(tmp_path)
+    assert stack.pixel_size == pytest.approx(0.325)
+    assert stack.origin == pytest.approx({"Y": 5.3, "X": -5.3})
+
+
 def test_a_bare_zarr_array_opens_and_a_bare_group_does_not(tmp_path):
     zarr.create_array(tmp_path / "a.zarr", data=FRAMES, dimension_names=["time", "y", "x"])
     assert sp.read(tmp_path / "a.zarr").axes == "TYX"
@@ -98,25 +162,7 @@ def test_a_bare_zarr_array_opens_and_a_bare_group_does_not(tmp_path):
         sp.read(tmp_path / "b.zarr")
 
 
-def test_czi(tmp_path):
-    with czi.create_czi(str(tmp_path / "a.czi")) as file:
-        for number, frame in enumerate(FRAMES):
-            file.write(frame[..., None], plane={"T": number // 2, "C": number % 2})
-        file.write_metadata(channel_names={0: "a", 1: "b"}, scale_x=2e-7, scale_y=2e-7)
-    stack = sp.read(tmp_path / "a.czi")
-    assert (stack.axes, stack.channel_names) == ("TCYX", ("a", "b"))
-    assert stack.pixel_size == pytest.approx(0.2)
-    np.testing.assert_array_equal(stack, FRAMES.reshape(6, 2, 10, 11))
-
-
-def test_a_missing_extra_is_named_with_its_install_command(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "bioio_nd2", None)
-    (tmp_path / "a.nd2").write_bytes(b"content")
-    with pytest.raises(sp.InputError, match=r"`nd2` extra.*pip install bioio-nd2"):
-        sp.read(tmp_path / "a.nd2")
-
-
-@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.czi", "a.lif", "a.doc"])
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.czi", "a.lif", "a.nd2", "a.mov", "a.doc"])
 @pytest.mark.parametrize("content", [None, b"", b"not an image at all" * 9])
 def test_missing_empty_and_foreign_files(tmp_path, name, content):
     if content is not None:

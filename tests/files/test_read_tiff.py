@@ -81,7 +81,17 @@ def test_a_cut_off_file_is_refused_or_still_whole(saved):
     assert all("cut off" in text or "empty" in text for text in refusals)
 
 
-@pytest.mark.parametrize(("unit", "size"), [("micron", 0.25), ("\\u00B5m", 0.25), ("nm", 0.00025)])
+@pytest.mark.parametrize(
+    ("unit", "size"),
+    [
+        ("micron", 0.25),
+        ("\\u00B5m", 0.25),
+        ("\\u00b5m", 0.25),
+        ("\\u03bcm", 0.25),
+        ("nm", 0.00025),
+        ("\\u00C5", 0.000025),
+    ],
+)
 def test_imagej_calibration_and_channel_names(tmp_path, unit, size):
     metadata = {"axes": "TCYX", "unit": unit, "finterval": 2, "tunit": "min"}
     metadata["Labels"] = ["DAPI", "GFP"] * 5
@@ -99,6 +109,12 @@ def test_dots_per_inch_are_no_pixel_size(tmp_path, resolution, unit, size):
     path = tmp_path / "a.tif"
     tifffile.imwrite(path, PIXELS[:, 0], resolution=(resolution,) * 2, resolutionunit=unit)
     assert sp.read(path).pixel_size == pytest.approx(size)
+
+
+def test_imagejs_origin_is_the_pixel_at_zero(tmp_path):
+    metadata = {"unit": "um", "xorigin": 8, "yorigin": -2}
+    tifffile.imwrite(tmp_path / "a.tif", PIXELS, imagej=True, resolution=(4, 4), metadata=metadata)
+    assert sp.read(tmp_path / "a.tif").origin == {"Y": 0.5, "X": -2}
 
 
 def test_fiji_slices_are_frames_but_channels_are_not(tmp_path):

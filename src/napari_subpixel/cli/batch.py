@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from ..files.numbered import natural_key
-from ..files.read import SUFFIXES, TIFF_SUFFIXES, files_of, find_files, is_one_frame, is_zarr, read
+from ..files.names import natural_key
+from ..files.paths import SUFFIXES, TIFF_SUFFIXES, find_files, is_zarr
+from ..files.read import files_of, is_one_frame, read
 from ..stack.errors import InputError
 from ..stack.progress import Progress, report
 from ..stack.stack import Stack

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..stack.errors import InputError
-from .read import PathLike, absolute, find_files, is_zarr
+from .paths import PathLike, absolute, find_files, is_zarr
 
 
 def check_writable(
@@ -28,7 +28,9 @@ def check_writable(
             f"{path} exists already. Choose another name, or ask to overwrite it "
             "(--overwrite, or overwrite=True)."
         )
-    folder = next(parent for parent in path.parents if parent.exists())
+    folder = next((parent for parent in path.parents if parent.exists()), None)
+    if folder is None:
+        raise InputError(f"There is no drive {path.anchor}. Connect it, or choose another place.")
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"{folder} is not a folder that can be written to. Choose another.")
     return path

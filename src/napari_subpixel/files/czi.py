@@ -1,4 +1,4 @@
-"""The microscope makers' own formats, through bioio's readers."""
+"""Zeiss CZI, through bioio's reader."""
 
 from functools import partial
 from pathlib import Path
@@ -6,28 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from ..stack.axes import check_plane
 from ..stack.stack import Stack
 from .damage import reading
 from .extras import import_extra
-from .layout import squeeze
 from .planes import Planes
-from .series import choose_series
 from .units import spacing_from
 
 _LETTERS = {"M": "P"} | {letter: letter for letter in "TCZSYX"}
 
 
-def read_vendor(path: Path, series: int | None = None) -> Stack:
-    """A lazy stack of an ND2, CZI or LIF file."""
-    name = path.suffix.lower().removeprefix(".")
-    library = import_extra(f"bioio_{name}", name, f"Reading {name.upper()} files")
-    with reading(path):
-        reader = library.Reader(path)
-        stack = choose_series([_scene(reader, scene, path) for scene in reader.scenes], series)
-    check_plane(stack)
-    stack[(-1,) * stack.ndim]  # A file that is cut off lacks its last plane.
-    return stack
+def read_images(path: Path) -> list[Stack]:
+    """A lazy stack for each scene."""
+    library = import_extra("bioio_czi", "czi", "Reading CZI files")
+    # Unless a chunk spans A, the colours' axis, the reader gives the first colour three times.
+    reader = library.Reader(path, chunk_dims=["Y", "X", "A"])
+    return [_scene(reader, scene, path) for scene in reader.scenes]
 
 
 def _scene(reader: Any, scene: str, path: Path) -> Stack:
@@ -38,10 +31,11 @@ def _scene(reader: Any, scene: str, path: Path) -> Stack:
     names = tuple(str(name) for name in reader.channel_names or ())
     lazy, y = reader.dask_data, axes.index("Y")
     data = Planes(partial(_read, path, lazy, y), lazy.shape[:y], lazy.shape[y:], lazy.dtype, [path])
-    return squeeze(Stack(data, axes, spacing_from(steps), names))
+    return Stack(data, axes, spacing_from(steps), names)
 
 
 def _read(path: Path, lazy: Any, y: int, plane: int, rows: slice, cols: slice) -> np.ndarray:
-    part = lazy[(*np.unravel_index(plane, lazy.shape[:y]), rows, cols)]
     with reading(path):
-        return np.asarray(part.compute(scheduler="synchronous"))
+        pixels = lazy.blocks[np.unravel_index(plane, lazy.shape[:y])].compute(scheduler="sync")
+    pixels = pixels.reshape(lazy.shape[y:])[rows, cols]
+    return pixels[..., ::-1] if pixels.ndim == 3 else pixels  # Colours are stored as BGR.

@@ -1,10 +1,20 @@
-"""One message for all the ways in which a library can fail on a broken file."""
+"""Noticing a file that is broken or has changed, with one message for every library's errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ..stack.errors import InputError
+
+Stamp = tuple[int, int]
+
+
+def stamp(path: Path, expected: Stamp | None = None) -> Stamp:
+    """A file's size and date, which must be the `expected` ones if it was opened before."""
+    status = path.stat()
+    if expected not in (None, (status.st_size, status.st_mtime_ns)):
+        raise InputError(f"{path} has changed since it was opened. Open it again.")
+    return status.st_size, status.st_mtime_ns
 
 
 def damaged(path: Path, detail: object) -> InputError:

@@ -5,18 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..stack.lazy import as_dask
 from ..stack.stack import Stack
 from .planes import Planes
-
-
-def as_dask(data: Any) -> Any:
-    """Any lazy array as a dask array, in its own chunks."""
-    import dask.array  # Half a second, which most runs need not spend.
-
-    if isinstance(data, dask.array.Array):
-        return data
-    meta = np.empty((0,) * len(data.shape), data.dtype)
-    return dask.array.from_array(data, chunks=getattr(data, "chunks", "auto"), meta=meta)
 
 
 def arrange(data: Any, axes: str, wanted: str) -> Any:

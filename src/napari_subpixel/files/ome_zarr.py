@@ -1,8 +1,10 @@
 """Opening OME-Zarr images and bare Zarr arrays."""
 
 from pathlib import Path
+from typing import Any
 
 import ngff_zarr
+import numpy as np
 import zarr
 
 from ..stack.axes import axes_from_labels
@@ -12,7 +14,7 @@ from .damage import reading
 from .layout import squeeze
 from .series import choose_series
 from .stored import NAMESPACE, restore
-from .units import spacing_from
+from .units import factor, spacing_from
 
 
 def read_zarr(path: Path, series: int | None = None) -> Stack:
@@ -22,8 +24,7 @@ def read_zarr(path: Path, series: int | None = None) -> Stack:
         if isinstance(root, zarr.Array):
             labels = getattr(root.metadata, "dimension_names", None) or "?" * root.ndim
             return squeeze(Stack(root, axes_from_labels(labels)))
-        attributes: dict = dict(root.attrs)
-        is_image = "multiscales" in attributes.get("ome", attributes)
+        is_image = "multiscales" in _attributes(path)
         numbered = sorted((name for name in root.group_keys() if name.isdigit()), key=int)
         images = [path] if is_image else [path / name for name in numbered]
         if not images:
@@ -40,10 +41,28 @@ def _image(path: Path) -> Stack:
     multiscales = ngff_zarr.from_ngff_zarr(path)
     image = multiscales.images[0]
     axes = axes_from_labels(image.dims)
-    units = image.axes_units or {}
-    steps = {axes_from_labels([dim]): (image.scale.get(dim), units.get(dim)) for dim in image.dims}
+    scale = np.array([image.scale.get(dim, 1) for dim in image.dims], float)
+    shift = np.array([image.translation.get(dim, 0) for dim in image.dims], float)
+    # The whole image's transforms apply after the level's own, and ngff-zarr leaves them out.
+    for transform in _attributes(path)["multiscales"][0].get("coordinateTransformations") or ():
+        if "input" not in transform:  # From version 0.6 on, they lead to other coordinate systems.
+            factors = np.asarray(transform.get("scale", 1))
+            scale, shift = scale * factors, shift * factors + transform.get("translation", 0)
+    units = [(image.axes_units or {}).get(dim) for dim in image.dims]
+    spacing = spacing_from(dict(zip(axes, zip(scale, units, strict=True), strict=True)))
+    relative, origin = {}, {}
+    for axis, step, start, unit in zip(axes, scale, shift, units, strict=True):
+        if axis in "ZYX" and start:
+            origin[axis] = float(start * (factor(unit) or 1))
+        if axis in "ZYX" and axis not in spacing and 0 < step != 1:
+            relative[axis] = float(step)
     # Indexing the Zarr array itself spares a dask graph for every frame.
     data = zarr.open_array(path / multiscales.metadata.datasets[0].path, mode="r")
     channels = getattr(multiscales.metadata.omero, "channels", ())
     names = tuple(channel.label or "" for channel in channels)
-    return Stack(data, axes, spacing_from(steps), names)
+    return Stack(data, axes, spacing, names, origin=origin, relative_spacing=relative)
+
+
+def _attributes(path: Path) -> dict[str, Any]:
+    attributes: dict[str, Any] = dict(zarr.open_group(path, mode="r").attrs)
+    return attributes.get("ome", attributes)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,14 @@ class Planes:
     @property
     def ndim(self) -> int:
         return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
 
     @property
     def chunks(self) -> tuple[int, ...]:
@@ -73,6 +81,17 @@ def concatenate(parts: Sequence[Planes], outer: tuple[int, ...]) -> Planes:
     source = partial(_read_joined, [part.source for part in parts], starts)
     files = list(dict.fromkeys(file for part in parts for file in part.files))
     return Planes(source, outer, parts[0].plane, parts[0].dtype, files)
+
+
+def select(planes: Planes, numbers: np.ndarray) -> Planes:
+    """The planes with these numbers, along leading axes of the shape of `numbers`."""
+    if not np.array_equal(numbers.ravel(), np.arange(numbers.size)):
+        planes = replace(planes, source=partial(_read_selected, planes.source, numbers.ravel()))
+    return replace(planes, outer=numbers.shape)
+
+
+def _read_selected(source: Any, numbers: np.ndarray, plane: int, *window: slice) -> np.ndarray:
+    return source(int(numbers[plane]), *window)
 
 
 def _read_joined(sources: list, starts: np.ndarray, plane: int, *window: slice) -> np.ndarray:

@@ -1,25 +1,37 @@
 """Opening whatever a microscope wrote: a file, a folder or a pattern."""
 
-import glob
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from ..stack.axes import check_plane
 from ..stack.errors import InputError
 from ..stack.limits import check_size, describe
 from ..stack.stack import Stack
-from .numbered import natural_key, number
+from . import czi, leica, nikon
+from .damage import reading
+from .layout import squeeze
+from .numbered import Numbering, number
+from .paths import (
+    PICTURE_SUFFIXES,
+    SUFFIXES,
+    TIFF_SUFFIXES,
+    VIDEO_SUFFIXES,
+    PathLike,
+    absolute,
+    common_folder,
+    find_files,
+)
 from .planes import Planes
-from .series import join
+from .series import append, choose_series, join
 from .tiff import read_tiff
+from .video import read_video
 
-TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".stk", ".lsm")
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
-VENDOR_SUFFIXES = (".nd2", ".czi", ".lif")
-SUFFIXES = (*TIFF_SUFFIXES, *PICTURE_SUFFIXES, *VENDOR_SUFFIXES, ".zarr")
-
-PathLike = str | os.PathLike[str]
+_VENDORS = {".czi": czi.read_images, ".lif": leica.read_images, ".nd2": nikon.read_images}
 
 
 def read(path: PathLike | Sequence[PathLike], *, series: int | None = None) -> Stack:
@@ -28,8 +40,9 @@ def read(path: PathLike | Sequence[PathLike], *, series: int | None = None) -> S
     Parameters
     ----------
     path : path or sequence of paths
-        A TIFF (plain, ImageJ, OME or Micro-Manager), OME-Zarr, ND2, CZI or LIF; or numbered
-        images of one frame each, as a folder, a pattern such as ``"run/frame*.png"`` or a list.
+        A TIFF (plain, ImageJ, OME, Micro-Manager or ScanImage), OME-Zarr, ND2, CZI, LIF or video;
+        numbered images of one frame each, as a folder, a pattern such as ``"run/frame*.png"`` or
+        a list; or a list of the numbered files over which one recording was split.
     series : int, optional
         Which image of a file that holds several, counted from 0. By default images that are
         alike become stage positions, and otherwise the first is read.
@@ -45,47 +58,35 @@ def read(path: PathLike | Sequence[PathLike], *, series: int | None = None) -> S
         If the file is missing, cut off, past the limits, or needs an extra that is not installed.
     """
     if isinstance(path, str | os.PathLike):
-        source = absolute(path)
+        source, is_list = absolute(path), False
         files = find_files(source)
+        # A video beside images is a preview of them.
+        files = [file for file in files if file.suffix.lower() not in VIDEO_SUFFIXES] or files
     else:
-        files = [file for one in path for file in find_files(absolute(one))]
+        files = list(dict.fromkeys(file for one in path for file in find_files(absolute(one))))
         if not files:
             raise InputError("The list of files is empty.")
-        source = files[0] if len(files) == 1 else Path(os.path.commonpath(files))
+        is_list = {absolute(one) for one in path} == set(files)
+        source = (len(files) > 1 and common_folder(files)) or files[0]
     stack = _read_file(files[0], series)
     if len(files) > 1 and not set(files) <= set(files_of(stack)):
-        stack = _read_numbered(files, series)
+        stack = _read_several(files, series, is_list)
     check_size(stack.shape, stack.axes)
     spacing = {axis: step for axis, step in stack.spacing.items() if axis in stack.axes}
     names = stack.channel_names if any(stack.channel_names) else ()
-    return replace(stack, source=source, spacing=spacing, channel_names=names, series=series)
-
-
-def absolute(path: PathLike) -> Path:
-    """A path that means the same in any folder, with no ~ or .. left in it."""
-    full = Path(path).expanduser().absolute()
-    return full.resolve() if ".." in full.parts else full
-
-
-def find_files(path: Path) -> list[Path]:
-    """The image files that a path stands for, in natural order."""
-    if path.is_file() or is_zarr(path):
-        return [path]
-    if path.is_dir():
-        candidates = list(path.iterdir())
-    elif glob.has_magic(str(path)):
-        candidates = [Path(name) for name in glob.glob(_pattern(path))]  # noqa: PTH207
-    else:
-        raise InputError(f"There is no file or folder {path}.")
-    # Names that start with a dot are macOS's side files, and our own unfinished ones.
-    files = [
-        file
-        for file in candidates
-        if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
-    ]
-    if not files:
-        raise InputError(f"No images were found at {path}. Known are: {' '.join(SUFFIXES)}.")
-    return sorted(files, key=natural_key)
+    origin = {
+        axis: start for axis, start in stack.origin.items() if axis in stack.axes and np.any(start)
+    }
+    relative = {axis: step for axis, step in stack.relative_spacing.items() if step != 1}
+    return replace(
+        stack,
+        source=source,
+        spacing=spacing,
+        origin=origin,
+        relative_spacing=relative,
+        channel_names=names,
+        series=series,
+    )
 
 
 def files_of(stack: Stack) -> list[Path]:
@@ -95,20 +96,9 @@ def files_of(stack: Stack) -> list[Path]:
     return [] if stack.source is None else [stack.source]
 
 
-def is_zarr(path: Path) -> bool:
-    """Whether `path` is a Zarr store, whatever its name."""
-    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
-
-
 def is_one_frame(stack: Stack) -> bool:
     """Whether this is a single picture, perhaps of several channels."""
     return set(stack.axes) <= set("CYXS")
-
-
-def _pattern(path: Path) -> str:
-    """The path as a glob pattern, with brackets in the names of existing folders escaped."""
-    folder = next(parent for parent in path.parents if parent.is_dir())
-    return str(Path(glob.escape(str(folder))) / path.relative_to(folder))
 
 
 def _read_file(path: Path, series: int | None) -> Stack:
@@ -123,10 +113,14 @@ def _read_file(path: Path, series: int | None) -> Stack:
         )
     if path.exists() and path.stat().st_size == 0:
         raise InputError(f"{path} is empty (0 bytes). Copy or export it again.")
-    if suffix in VENDOR_SUFFIXES:
-        from .vendor import read_vendor
-
-        return read_vendor(path, series)
+    if suffix in _VENDORS:
+        with reading(path):
+            stack = choose_series([squeeze(one) for one in _VENDORS[suffix](path)], series)
+        check_plane(stack)
+        stack[(-1,) * stack.ndim]  # A file that is cut off lacks its last plane.
+        return stack
+    if suffix in VIDEO_SUFFIXES:
+        return choose_series([read_video(path)], series)
     if suffix in PICTURE_SUFFIXES:
         from .picture import read_pictures
 
@@ -134,25 +128,61 @@ def _read_file(path: Path, series: int | None) -> Stack:
     return read_tiff(path, series)
 
 
-def _read_numbered(files: Sequence[Path], series: int | None) -> Stack:
+def _read_several(files: Sequence[Path], series: int | None, is_list: bool) -> Stack:
     check_size([len(files)], "T")
+    if is_list and (parts := _first_part_unnumbered(files, series)):
+        return _read_recording(parts, series)
     numbering = number(files)
-    files = numbering.files
-    opened: Iterable[Stack] = (_read_file(file, series) for file in files)
+    stacks: list[Stack] = []
+    for file, stack in zip(numbering.files, _each(numbering.files, series), strict=True):
+        stacks.append(stack)
+        # Numbered z-stacks may be separate specimens, so they are joined only if named by time.
+        if is_one_frame(stack) or (numbering.is_timed and set(stack.axes) <= set("ZCYXS")):
+            continue
+        if not is_list:
+            raise InputError(
+                f"{file} is a stack itself ({describe(stack.shape)}), not one frame. Open one file "
+                "at a time, or give them all to `subpixel run` as a batch. If they are the parts "
+                "of one recording, name each of them: as a list, or one after the other."
+            )
+        if numbering.axes == "T":
+            stack = _read_recording(numbering.files, series)
+            return replace(stack, notes=(*stack.notes, *numbering.notes))
+    return _as_frames(stacks, numbering)
+
+
+def _first_part_unnumbered(files: Sequence[Path], series: int | None) -> list[Path]:
+    """The files in order, if they are named as rec.tif, rec_1.tif and so on; else none."""
+    first = min(files, key=lambda file: len(file.name))
+    rest = [file for file in files if file != first]
+    continued = re.escape(first.name.partition(".")[0]) + r"[-_ .@(]+(x|part|file)?[0-9]+\)?\..*"
+    if not all(re.fullmatch(continued, file.name, re.IGNORECASE) for file in rest):
+        return []
+    if is_one_frame(_read_file(first, series)):
+        return []
+    return [first, *(number(rest).files if rest[1:] else rest)]
+
+
+def _each(files: Sequence[Path], series: int | None) -> Iterable[Stack]:
     if all(file.suffix.lower() in PICTURE_SUFFIXES for file in files):
         from .picture import read_pictures
 
-        opened = read_pictures(files)
-    stacks: list[Stack] = []
-    for file, stack in zip(files, opened, strict=True):
-        stacks.append(stack)
-        first = stacks[0]
-        # Numbered z-stacks may be separate specimens, so they are joined only if named by time.
-        if not (is_one_frame(stack) or (numbering.is_timed and set(stack.axes) <= set("ZCYXS"))):
-            raise InputError(
-                f"{file} is a stack itself ({describe(stack.shape)}), not one frame. Open one file "
-                "at a time, or give them all to `subpixel run` as a batch."
-            )
+        return read_pictures(files)
+    return (_read_file(file, series) for file in files)
+
+
+def _read_recording(files: Sequence[Path], series: int | None) -> Stack:
+    if all(file.suffix.lower() in TIFF_SUFFIXES for file in files):
+        stack = read_tiff(files[0], series, continued_in=files[1:])
+    else:
+        stack = append(list(_each(files, series)), files)
+    note = f"{len(files)} files, from {files[0].name} on, were joined as one recording."
+    return replace(stack, notes=(*stack.notes, note), record=None)
+
+
+def _as_frames(stacks: Sequence[Stack], numbering: Numbering) -> Stack:
+    first, files = stacks[0], numbering.files
+    for file, stack in zip(files, stacks, strict=True):
         if (stack.shape, stack.axes, stack.dtype) != (first.shape, first.axes, first.dtype):
             raise InputError(
                 f"The images are of unequal size or type: {files[0].name} is "

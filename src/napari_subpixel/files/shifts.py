@@ -11,7 +11,7 @@ from charset_normalizer import from_path
 
 from ..stack.errors import InputError
 from .damage import reading
-from .read import PathLike
+from .paths import PathLike
 from .units import factor
 
 MAX_BYTES = 50_000_000

@@ -49,4 +49,15 @@ def restore(stack: Stack, text: str | None) -> Stack:
         axes=axes,
         channel_names=tuple(stored["channel_names"]),
         record=stored["record"],
+        origin=stack.origin or _origin_in(stored["record"], stack),
     )
+
+
+def _origin_in(record: dict | None, stack: Stack) -> dict:
+    """The OME-TIFFs of release 0.1 have no position but the record's, which is in fine pixels."""
+    first_pixel = (record or {}).get("origin", {})
+    return {
+        axis: first_pixel[axis] * step
+        for axis, step in stack.spacing.items()
+        if axis in first_pixel
+    }

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .atomic import atomic
-from .read import PathLike
+from .paths import PathLike
 
 
 def write_table(

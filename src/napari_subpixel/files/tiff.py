@@ -1,10 +1,9 @@
-"""Opening TIFFs: plain, ImageJ, OME and Micro-Manager. tifffile does the parsing."""
+"""Opening TIFFs: plain, ImageJ, OME, Micro-Manager and ScanImage. tifffile does the parsing."""
 
 import logging
 import math
-import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,12 +15,15 @@ import tifffile
 from ..stack.errors import InputError
 from ..stack.limits import MIN_SIDE, check_size, describe
 from ..stack.stack import Stack
-from .damage import damaged, reading
+from .damage import Stamp, damaged, reading, stamp
+from .layout import squeeze
 from .planes import Planes
-from .series import choose_series
+from .scanimage import arrange_pages, read_settings
+from .series import append, appended, choose_series, origins
 from .stored import NAMESPACE, restore
-from .tiff_metadata import describe_series
-from .tiff_pages import Page, Stamp, locate, locate_page, stamp
+from .tiff_damage import check_whole, is_excerpt
+from .tiff_metadata import describe_image, describe_ome
+from .tiff_pages import Page, locate, locate_page
 
 # In tifffile R and M count positions, E wavelengths, and P is a phase.
 _LETTERS = {"R": "P", "M": "P", "E": "C"} | {letter: letter for letter in "TCZSYX"}
@@ -49,13 +51,36 @@ class TiffSource:
         return TiffSource, (self.path, self.stamp, self.series)
 
 
-def read_tiff(path: Path, series: int | None = None) -> Stack:
-    """A lazy stack of a TIFF, or of the set of TIFFs that it belongs to."""
+@dataclass(frozen=True)
+class _Contents:
+    stacks: list[Stack]  # One for each series.
+    ome: Element  # It is empty if the file has no OME description.
+    scanimage: dict[str, Any]
+
+
+def read_tiff(path: Path, series: int | None = None, continued_in: Sequence[Path] = ()) -> Stack:
+    """A lazy stack of a TIFF or of the set that it belongs to, with the files that continue it."""
+    files = [path, *continued_in]
+    parts = [_read_part(file, series) for file in files]
+    stack, scanimage = parts[0]
+    if continued_in:
+        stack = append([part for part, _ in parts], files)
+    if not scanimage or stack.axes != "QYX":
+        return stack
+    with reading(path):  # ScanImage may begin a new file within a volume, so this comes last.
+        return squeeze(arrange_pages(stack, scanimage))
+
+
+def _read_part(path: Path, series: int | None) -> tuple[Stack, dict[str, Any]]:
     with reading(path):
-        stacks, ome = _scan(path)
+        contents = _scan(path)
+        stacks, ome = contents.stacks, contents.ome
+        if series is None and stacks[1:] and not len(ome) and (whole := appended(stacks)):
+            note = f"The file was written in {len(stacks)} parts, which were joined as its frames."
+            stacks = [replace(whole, notes=(note,))]
         stack = choose_series(stacks, series, "P" if len(ome) else "Q")
         stored = ome.findtext(f".//{{*}}CommentAnnotation[@Namespace='{NAMESPACE}']/{{*}}Value")
-        return restore(stack, stored) if series is None else stack
+        return restore(stack, stored if series is None else None), contents.scanimage
 
 
 @lru_cache(maxsize=32)
@@ -63,16 +88,20 @@ def _pages(path: Path, opened: Stamp) -> list[list[Page]]:
     """A worker unpickles the source for each task, and should parse the file only once."""
     with reading(path):
         stamp(path, opened)
-        return [stack.data.source.pages for stack in _scan(path)[0]]
+        return [stack.data.source.pages for stack in _scan(path).stacks]
 
 
-def _scan(path: Path) -> tuple[list[Stack], Element]:
-    """A stack for each series, and the OME description, which is empty if there is none."""
-    with tifffile.TiffFile(path) as tiff:
-        _check_whole(tiff, path)
+def _scan(path: Path) -> _Contents:
+    # The library's ScanImage mode guesses where pages lie, and misses the last of a small file.
+    is_large = path.stat().st_size >= 2**31
+    with tifffile.TiffFile(path, is_scanimage=None if is_large else False) as tiff:
+        check_whole(tiff, path)
         ome = fromstring(tiff.ome_metadata or "<none/>")
         if (pointer := ome.find("{*}BinaryOnly")) is None:
-            return _stacks(tiff, ome, path), ome
+            scanimage = read_settings(tiff)
+            if scanimage or is_excerpt(tiff):
+                return _Contents([_loose_stack(tiff, path, bool(scanimage))], ome, scanimage)
+            return _Contents(_stacks(tiff, ome, path), ome, {})
     # A set of OME-TIFFs may be described in just one of its files.
     head = path.with_name(Path(pointer.attrib["MetadataFile"]).name)
     if not head.is_file() or head == path:
@@ -81,64 +110,58 @@ def _scan(path: Path) -> tuple[list[Stack], Element]:
         return _scan(head)
     ome = fromstring(text := head.read_text(encoding="utf-8"))
     with tifffile.TiffFile(path, omexml=text) as tiff:
-        return _stacks(tiff, ome, path), ome
-
-
-def _check_whole(tiff: tifffile.TiffFile, path: Path) -> None:
-    """tifffile skips pages and tags that lie past the end, and so would drop frames or axes."""
-    file, form = tiff.filehandle, tiff.tiff
-    file.seek(tiff.pages.first.offset)
-    (tags,) = struct.unpack(form.tagnoformat, file.read(form.tagnosize))
-    # A whole file's last page points to 0. These two programs find their pages by other means.
-    has_last_page = tiff.is_micromanager or (tiff.is_scanimage and not tiff.is_bigtiff)
-    if not has_last_page:
-        file.seek(tiff.pages.next_page_offset or 0)
-        has_last_page = file.read(form.offsetsize) == bytes(form.offsetsize)
-    if tags > len(tiff.pages.first.tags) or not has_last_page:
-        raise damaged(path, "it points past its own end")
+        return _Contents(_stacks(tiff, ome, path), ome, {})
 
 
 def _stacks(tiff: tifffile.TiffFile, ome: Element, path: Path) -> list[Stack]:
     pixels = ome.findall("{*}Image/{*}Pixels")
     for element in pixels:  # tifffile makes a list as long as the description says.
         check_size([int(element.get(f"Size{axis}", 1)) for axis in "TCZYX"], "TCZYX")
+    announced = (tiff.imagej_metadata or {}).get("images", 0)
     everything = [series for series in tiff.series if not series.keyframe.is_reduced] or tiff.series
     if everything[0].kind in ("generic", "uniform"):
         if pixels:
             raise damaged(path, "its pages do not fit its OME description")
         if (tiff.micromanager_metadata or {}).get("MajorVersion", 0) >= 2:
             raise InputError(f"{path} needs the file NDTiff.index beside it, to tell its axes.")
-        everything = everything[:1]
+        if announced > len(tiff.pages):
+            raise damaged(path, "it holds fewer images than it announces")
+        if everything[0].kind == "generic":
+            return [_loose_stack(tiff, path, is_uniform=False)]
 
     stacks = []
     for index, series in enumerate(everything):
         shape, axes = series.shape, _axes(tiff, series)
         check_size(shape, series.axes)
-        if series.kind == "generic":
-            found: Sequence[Page | None] = _loose_pages(tiff, path)
-            shape = (len(found), *series.keyframe.shape)
-        else:
-            found = locate(series)
-        complete, shape, notes = _drop_unfinished(found, shape, axes, series.kind, path)
-        plane = series.keyframe.shaped[2:] if series.keyframe.shaped[4] > 1 else shape[-2:]
-        source = TiffSource(path, stamp(path), index)
-        vars(source)["pages"] = complete  # They are known already, and need not be parsed again.
-        files = list(dict.fromkeys([path, *(page.path for page in complete)]))
-        data = Planes(source, shape[: -len(plane)], plane, series.dtype, files)
-        about = describe_series(tiff, series, pixels[index] if index < len(pixels) else None)
-        stacks.append(Stack(data, axes, *about, notes=notes))
+        pages, shape, notes = _drop_unfinished(locate(series), shape, axes, series.kind, path)
+        about = describe_image(tiff, series.kind, pages[0].frame.keyframe, ome, index)
+        if "P" in axes and len(pixels) == shape[axes.index("P")]:  # Micro-Manager's positions.
+            about["origin"] = origins([describe_ome(one)["origin"] for one in pixels])
+        stacks.append(Stack(_planes(pages, shape, path, index), axes, notes=notes, **about))
 
     if not pixels:
         _check_alike([(stack.data.plane, stack.dtype) for stack in stacks], path)
         held = sum(math.prod(stack.data.outer) for stack in stacks)
-        if (tiff.imagej_metadata or {}).get("images", 0) > held:
+        if announced > held:
             raise damaged(path, "it holds fewer images than it announces")
     return stacks
 
 
+def _planes(pages: list[Page], shape: tuple[int, ...], path: Path, series: int) -> Planes:
+    key = pages[0].frame.keyframe
+    plane = key.shaped[2:] if key.shaped[4] > 1 else shape[-2:]
+    source = TiffSource(path, stamp(path), series)
+    vars(source)["pages"] = pages  # They are known already, and need not be parsed again.
+    files = list(dict.fromkeys([path, *(page.path for page in pages)]))
+    return Planes(source, shape[: -len(plane)], plane, key.dtype, files)
+
+
+def _letters(axes: str) -> str:
+    return "".join(_LETTERS.get(axis, "Q") for axis in axes)
+
+
 def _axes(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> str:
-    axes = "Q" + series.keyframe.axes if series.kind == "generic" else series.axes
-    axes = "".join(_LETTERS.get(axis, "Q") for axis in axes)
+    axes = _letters(series.axes)
     if series.kind == "shaped" and "axes" not in (tiff.shaped_metadata or [{}])[0]:
         # A bare array was saved, and tifffile guessed: it stores three frames as colours.
         if axes.endswith("X") and series.shape[-1] < MIN_SIDE:
@@ -147,12 +170,17 @@ def _axes(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> str:
     return axes
 
 
-def _loose_pages(tiff: tifffile.TiffFile, path: Path) -> list[Page]:
-    """With no description, every page but the thumbnails is a frame, in the file's order."""
-    pages = [page.aspage() for page in tiff.pages]
-    pages = [page for page in pages if not page.is_reduced] or pages
-    _check_alike([(page.shape, page.dtype) for page in pages], path)
-    return [locate_page(page) for page in pages]
+def _loose_stack(tiff: tifffile.TiffFile, path: Path, is_uniform: bool) -> Stack:
+    """With no description that fits, every page but the thumbnails is a frame, in their order."""
+    tiff.pages.useframes = is_uniform  # Frames take their tags from the first page, which is fast.
+    frames: list[Any] = [page if is_uniform else page.aspage() for page in tiff.pages]
+    frames = [frame for frame in frames if not frame.keyframe.is_reduced] or frames
+    _check_alike([(frame.shape, frame.dtype) for frame in frames], path)
+    key = frames[0].keyframe
+    shape, axes = (len(frames), *key.shape), "Q" + _letters(key.axes)
+    check_size(shape, axes)
+    data = _planes([locate_page(frame) for frame in frames], shape, path, 0)
+    return Stack(data, axes, **describe_image(tiff, "generic", key, Element("none"), 0))
 
 
 def _check_alike(kinds: Sequence[tuple[tuple[int, ...], Any]], path: Path) -> None:

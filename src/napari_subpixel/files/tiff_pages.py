@@ -11,18 +11,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from ..stack.errors import InputError
-from .damage import damaged, reading
-
-Stamp = tuple[int, int]
-
-
-def stamp(path: Path, expected: Stamp | None = None) -> Stamp:
-    """A file's size and date, which must be the `expected` ones if it was opened before."""
-    status = path.stat()
-    if expected not in (None, (status.st_size, status.st_mtime_ns)):
-        raise InputError(f"{path} has changed since it was opened. Open it again.")
-    return status.st_size, status.st_mtime_ns
+from .damage import Stamp, damaged, reading, stamp
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Saving a stack as OME-TIFF or OME-Zarr."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..stack.errors import InputError
+from ..stack.lazy import as_dask
 from ..stack.progress import Report, reporting
 from ..stack.stack import Stack
 from .atomic import atomic
-from .blocks import store
-from .layout import arrange, as_dask
-from .read import PathLike, absolute
+from .layout import arrange
+from .paths import PathLike, absolute
+from .pixel_types import checked_dtype, clipping_note
+from .read import files_of
 from .stored import to_stored
-from .write_tiff import create_tiff
+from .write_tiff import write_tiff
 
-DTYPES = ("float32", "float64", "uint8", "uint16", "uint32", "int8", "int16", "int32")
 _FILE_AXES = "PTCZYXS"
 
 
@@ -32,7 +34,7 @@ def write_image(
     client: Any = None,
     progress: Report | None = None,
 ) -> Path:
-    """Save a stack with its calibration, channel names and record, whole or not at all.
+    """Save a stack with its calibration, place, channel names and record, whole or not at all.
 
     Parameters
     ----------
@@ -42,7 +44,7 @@ def write_image(
         A dask array is written chunk by chunk, and each chunk is computed once.
     dtype : dtype, optional
         By default the stack's own. For an integer type values are rounded and clipped to its
-        range, and NaN becomes 0.
+        range, with a warning that says how many, and NaN becomes 0.
     overwrite : bool
         Replace an existing file, unless it is an input.
     inputs : sequence of paths
@@ -57,17 +59,45 @@ def write_image(
     Path
         The absolute path that was written.
     """
-    is_zarr = image_format(path) == "zarr"
-    stack = _named(stack)
-    laid_out = _lay_out(stack, checked_dtype(dtype, stack.dtype), keep_colours=not is_zarr)
-    recorded = ((stack.record or {}).get("source") or {}).get("files", ())
-    protected = [*inputs, stack.source, *recorded]
-    with reporting(progress), atomic(path, overwrite=overwrite, inputs=protected) as partial:
-        if is_zarr:
-            from .write_zarr import create_zarr
-        create = create_zarr if is_zarr else create_tiff
-        store(laid_out.data, create(partial, laid_out, to_stored(stack)), client)
+    with reporting(progress):
+        notes = save_image(path, stack, dtype, overwrite=overwrite, inputs=inputs, client=client)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
     return absolute(path)
+
+
+def save_image(
+    path: PathLike,
+    stack: Stack,
+    dtype: DTypeLike | None = None,
+    *,
+    overwrite: bool = False,
+    inputs: Sequence[PathLike | None] = (),
+    client: Any = None,
+) -> list[str]:
+    """As `write_image`, but what the user should know is returned as sentences."""
+    is_zarr = image_format(path) == "zarr"
+    stack, saved_as = _named(stack), checked_dtype(dtype, stack.dtype)
+    laid_out, stored = _lay_out(stack, keep_colours=not is_zarr), to_stored(stack)
+    protected = [*inputs, stack.source, *files_of(stack), *recorded_files(stack.record)]
+    with atomic(path, overwrite=overwrite, inputs=protected) as partial:
+        if is_zarr:
+            from .write_zarr import write_zarr
+
+            is_rgb = stack.sizes.get("S") == 3
+            clipped = write_zarr(partial, laid_out, saved_as, stored, client, is_rgb=is_rgb)
+        else:
+            clipped = write_tiff(partial, laid_out, saved_as, stored, client)
+    return [clipping_note(clipped, laid_out.data.size, saved_as)] if clipped else []
+
+
+def recorded_files(record: Any) -> Iterator[str]:
+    """Every file that a record names as read: the frames', a dark's, a mask's and so on."""
+    if isinstance(record, Mapping):
+        yield from record.get("files", ())
+        record = [record[key] for key in record if key not in ("transforms", "frame_table")]
+    for part in record if isinstance(record, list) else ():
+        yield from recorded_files(part)
 
 
 def image_format(path: PathLike) -> str:
@@ -79,20 +109,6 @@ def image_format(path: PathLike) -> str:
             ".ome.tif or .tif for OME-TIFF, or in .ome.zarr or .zarr for OME-Zarr."
         )
     return "zarr" if suffix == ".zarr" else "tiff"
-
-
-def checked_dtype(dtype: DTypeLike | None, own: np.dtype) -> np.dtype:
-    """The type to store: the one asked for, else the nearest to `own` that the formats have."""
-    if dtype is None:
-        fitting = (name for name in ("uint8", "float32") if np.can_cast(own, name))
-        return np.dtype(own.name if own.name in DTYPES else next(fitting, "float64"))
-    try:
-        name = np.dtype(dtype).name
-    except TypeError:
-        name = str(dtype)
-    if name not in DTYPES:
-        raise InputError(f"Images cannot be saved as {name}. Choose from {', '.join(DTYPES)}.")
-    return np.dtype(name)
 
 
 def _named(stack: Stack) -> Stack:
@@ -108,7 +124,7 @@ def _named(stack: Stack) -> Stack:
     return replace(stack, axes=axes)
 
 
-def _lay_out(stack: Stack, dtype: np.dtype, *, keep_colours: bool) -> Stack:
+def _lay_out(stack: Stack, *, keep_colours: bool) -> Stack:
     """The stack as a file holds it. Colours that it cannot keep as such become channels."""
     data = stack.data if isinstance(stack.data, np.ndarray) else as_dask(stack.data)
     channels, colours = stack.sizes.get("C", 1), stack.sizes.get("S", 1)
@@ -119,21 +135,8 @@ def _lay_out(stack: Stack, dtype: np.dtype, *, keep_colours: bool) -> Stack:
         data = arrange(data, stack.axes, "PTCSZYX")
         data = data.reshape(*data.shape[:2], channels * colours, *data.shape[4:])[..., None]
         names = ()
-    if isinstance(data, np.ndarray):
-        data = _convert(data, dtype)
-    else:
+    if not isinstance(data, np.ndarray):
         # Tiles of one size match the Zarr chunks, so no two workers write to the same chunk.
         data = data.rechunk({4: data.chunksize[4], 5: data.chunksize[5], 6: -1})
-        data = data.map_blocks(_convert, dtype, meta=np.empty((0,) * data.ndim, dtype))
     spacing = {axis: float(step) for axis, step in stack.spacing.items() if axis in "TZYX"}
     return replace(stack, data=data, axes=_FILE_AXES, spacing=spacing, channel_names=names)
-
-
-def _convert(block: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    if dtype.kind == "f" or np.can_cast(block.dtype, dtype):
-        return block.astype(dtype, copy=False)
-    limits = np.iinfo(dtype)
-    # float32 rounds the largest 32-bit integers up, to where they would wrap.
-    values = block.astype(np.float64 if dtype.itemsize > 2 else np.result_type(block, np.float32))
-    np.clip(values, limits.min, limits.max, out=values)
-    return np.rint(np.nan_to_num(values, copy=False), out=values).astype(dtype)

@@ -9,6 +9,7 @@ import numpy as np
 import tifffile
 
 from ..stack.stack import Stack
+from .blocks import store
 from .stored import NAMESPACE
 
 # A classic TIFF ends at 4 GiB. The rest is room for the pages' headers and the record.
@@ -36,25 +37,31 @@ class TiffTarget:
                 file.write(np.ascontiguousarray(block[index]).data)
 
 
-def create_tiff(path: Path, stack: Stack, stored: str) -> TiffTarget:
-    """Lay out the file for a stack whose axes are PTCZYXS. Each position is an OME image."""
+def write_tiff(path: Path, stack: Stack, dtype: np.dtype, stored: str, client: Any) -> int:
+    """Write a stack whose axes are PTCZYXS. Returns the number of values that were clipped."""
+    return store(stack.data, _create(path, stack, dtype, stored), dtype, client)
+
+
+def _create(path: Path, stack: Stack, dtype: np.dtype, stored: str) -> TiffTarget:
+    """Lay out the file. Each stage position is an OME image."""
     positions, *shape, colours = stack.shape
     metadata = _metadata(stack) | {"axes": "TCZYXS" if colours > 1 else "TCZYX"}
     annotation = {"CommentAnnotation": {"Namespace": NAMESPACE, "Value": stored}}
     # ImageJ's own reader knows no OME, and takes the pixel size from the resolution.
     sides = [stack.spacing.get(axis) for axis in "XY"]
     per_cm = [1e4 / side for side in sides if side]
+    per_step = [1 / stack.steps[axis] for axis in "XY"]  # With no unit, only the ratio is kept.
     offsets = []
-    is_big = stack.data.nbytes > LARGEST_CLASSIC
+    is_big = stack.data.size * dtype.itemsize > LARGEST_CLASSIC
     with tifffile.TiffWriter(path, ome=True, bigtiff=is_big) as tiff:
         for position in range(positions):
             place = tiff.write(
                 shape=(*shape, colours) if colours > 1 else shape,
-                dtype=stack.dtype,
+                dtype=dtype,
                 photometric="rgb" if colours > 1 else "minisblack",
-                resolution=(per_cm[0], per_cm[-1]) if per_cm else None,
+                resolution=(per_cm[0], per_cm[-1]) if per_cm else (per_step[0], per_step[1]),
                 resolutionunit="centimeter" if per_cm else "none",
-                metadata=metadata if position else metadata | annotation,
+                metadata=metadata | _places(stack, position) | ({} if position else annotation),
                 returnoffset=True,
             )
             assert place is not None
@@ -70,3 +77,17 @@ def _metadata(stack: Stack) -> dict[str, Any]:
     if stack.channel_names:
         metadata["Channel"] = {"Name": [_NOT_IN_XML.sub(" ", name) for name in stack.channel_names]}
     return metadata
+
+
+def _places(stack: Stack, position: int) -> dict[str, Any]:
+    """Where each plane's first pixel lies, as OME's Plane elements."""
+    origin = stack.origin_at(position)
+    if not any(origin.values()):
+        return {}
+    depths = np.indices([stack.sizes[axis] for axis in "TCZ"])[-1].ravel()
+    planes: dict[str, list] = {}
+    for axis, start in origin.items():
+        step = stack.steps.get(axis, 1) if axis == "Z" else 0
+        planes[f"Position{axis}"] = (start + step * depths).tolist()
+        planes[f"Position{axis}Unit"] = ["µm" if axis in stack.spacing else "pixel"] * len(depths)
+    return {"Plane": planes}

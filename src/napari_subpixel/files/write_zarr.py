@@ -1,18 +1,26 @@
 """Writing OME-Zarr 0.4, the version that most viewers read."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import dask.array
 import ngff_zarr
 import numpy as np
 import zarr
+from ngff_zarr.v04 import zarr_metadata as ngff
 
 from ..stack.stack import Stack
+from .blocks import store
+from .pyramid import CHUNK_SIDE, fill_levels, level_count
 from .stored import NAMESPACE
 
-CHUNK_SIDE = 1024
+# Green, magenta, cyan, yellow, red and blue, as the plugin's own layers have them.
+CHANNEL_COLOURS = ("00FF00", "FF00FF", "00FFFF", "FFFF00", "FF0000", "0000FF")
+_RGB = ("FF0000", "00FF00", "0000FF")
+_KINDS: dict[str, Any] = {"T": "time", "C": "channel", "Z": "space", "Y": "space", "X": "space"}
 
 
 @dataclass(frozen=True)
@@ -29,35 +37,79 @@ class ZarrTarget:
             array[place] = part.reshape([span.stop - span.start for span in place])
 
 
-def create_zarr(path: Path, stack: Stack, stored: str) -> ZarrTarget:
-    """Lay out the store for a stack whose axes are PTCZYXS, with one colour."""
-    sizes = stack.sizes
-    axes = "".join(axis for axis in "TCZYX" if axis in "YX" or sizes[axis] > 1)
+def write_zarr(
+    path: Path, stack: Stack, dtype: np.dtype, stored: str, client: Any, *, is_rgb: bool
+) -> int:
+    """Write a stack whose axes are PTCZYXS, with one colour. Returns the values clipped."""
+    count = stack.sizes["P"]
+    axes = "".join(axis for axis in _KINDS if axis in "YX" or stack.sizes[axis] > 1)
+    folders = [path / str(index) for index in range(count)] if count > 1 else [path]
+    images = [_create(folder, stack, axes, dtype, index) for index, folder in enumerate(folders)]
+    clipped = store(stack.data, ZarrTarget([levels[0] for levels in images], axes), dtype, client)
+    for folder, levels in zip(folders, images, strict=True):
+        channels = _channels(fill_levels(levels, axes, client), stack.channel_names, is_rgb)
+        zarr.open_group(folder, mode="r+").attrs["omero"] = {"channels": channels}
+    root = zarr.open_group(path, zarr_format=2)
+    root.attrs[NAMESPACE] = stored
+    if count > 1:
+        root.attrs["bioformats2raw.layout"] = 3
+        root.create_group("OME", attributes={"series": [folder.name for folder in folders]})
+        _ome_xml(stack, dtype).write(path / "OME" / "METADATA.ome.xml", "utf-8", True)
+    return clipped
+
+
+def _create(
+    path: Path, stack: Stack, axes: str, dtype: np.dtype, position: int
+) -> list[zarr.Array]:
+    """Write one image's metadata, and return its empty levels."""
+    dims: Any = list(axes.lower())
+    steps = np.array([stack.steps[axis] for axis in axes])
+    origin = np.array([stack.origin_at(position).get(axis, 0.0) for axis in axes])
     tile = getattr(stack.data, "chunksize", (CHUNK_SIDE,) * stack.ndim)[4:6]
-    chunks = (1,) * (len(axes) - 2) + (min(tile[0], sizes["Y"]), min(tile[1], sizes["X"]))
-    steps = {axis.lower(): stack.spacing.get(axis, 1.0) for axis in axes}
-    origin = (stack.record or {}).get("origin", {})
-    units: Any = {axis.lower(): "second" if axis == "T" else "micrometer" for axis in stack.spacing}
-    image = ngff_zarr.NgffImage(
-        dask.array.empty([sizes[axis] for axis in axes], dtype=stack.dtype, chunks=chunks),
-        dims=list(steps),
-        scale=steps,
-        translation={name: origin.get(name.upper(), 0.0) * step for name, step in steps.items()},
-        axes_units=units,
-    )
-    multiscales = ngff_zarr.to_multiscales(image, [], chunks=chunks, cache=False)
-    multiscales.metadata.datasets[0].path = "0"
-    multiscales.method = multiscales.metadata.type = multiscales.metadata.metadata = None
-    if stack.channel_names:
-        top = int(np.iinfo(stack.dtype).max) if stack.dtype.kind in "iu" else 65_535
-        window = ngff_zarr.OmeroWindow(0, top, 0, top)
-        channels = [ngff_zarr.OmeroChannel("FFFFFF", window, name) for name in stack.channel_names]
-        multiscales.metadata.omero = ngff_zarr.Omero(channels)
-    folders = [path / str(index) for index in range(sizes["P"])] if sizes["P"] > 1 else [path]
-    for folder in folders:
-        ngff_zarr.to_ome_zarr(
-            folder, multiscales, "0.4", metadata_only=True, consolidate_metadata=False
+    images, datasets = [], []
+    for level in range(level_count(stack.sizes["Y"], stack.sizes["X"])):
+        factors = np.array([2**level if axis in "YX" else 1 for axis in axes])
+        shape = (np.array([stack.sizes[axis] for axis in axes]) // factors).tolist()
+        chunks = (1,) * (len(axes) - 2) + ((CHUNK_SIDE,) * 2 if level else tile)
+        # A translation places the first pixel's centre, which moves inwards as pixels grow.
+        scale, shift = (steps * factors).tolist(), (origin + steps * (factors - 1) / 2).tolist()
+        empty = dask.array.empty(shape, dtype=dtype, chunks=chunks)
+        step_of, start_of = (dict(zip(dims, values, strict=True)) for values in (scale, shift))
+        images.append(ngff_zarr.NgffImage(empty, dims, step_of, start_of))
+        datasets.append(ngff.Dataset(str(level), [ngff.Scale(scale), ngff.Translation(shift)]))
+    units: Any = {axis: "second" if axis == "T" else "micrometer" for axis in stack.spacing}
+    described = [
+        ngff.Axis(dim, _KINDS[axis], units.get(axis)) for dim, axis in zip(dims, axes, strict=True)
+    ]
+    multiscales = ngff_zarr.NgffMultiscales(images, ngff.Metadata(described, datasets, None))
+    ngff_zarr.to_ome_zarr(path, multiscales, "0.4", metadata_only=True, consolidate_metadata=False)
+    return [zarr.open_array(path / dataset.path, mode="r+") for dataset in datasets]
+
+
+def _channels(ranges: np.ndarray, names: tuple[str, ...], is_rgb: bool) -> list[dict[str, Any]]:
+    if is_rgb:  # One window for all three keeps the colours' balance.
+        ranges[:] = *ranges[:, :2].min(0), *ranges[:, 2:].max(0)
+    colours = _RGB if is_rgb else CHANNEL_COLOURS if len(ranges) > 1 else ("FFFFFF",)
+    channels = []
+    for (low, start, end, high), colour in zip(ranges.tolist(), cycle(colours)):
+        high = high if high > low else low + max(1, abs(low))
+        window = ngff.OmeroWindow(low, high, *((start, end) if start < end else (low, high)))
+        channels.append({"color": colour, "window": asdict(window), "active": True})
+    for channel, name in zip(channels, names, strict=False):
+        channel["label"] = name
+    return channels
+
+
+def _ome_xml(stack: Stack, dtype: np.dtype) -> ElementTree:
+    """The list of a store's images, where readers of bioformats2raw's layout look for it."""
+    ome = Element("OME", xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06")
+    kind = {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name)
+    about = {f"Size{axis}": str(stack.sizes[axis]) for axis in _KINDS}
+    about |= {f"PhysicalSize{a}": str(step) for a, step in stack.spacing.items() if a in "ZYX"}
+    for index in range(stack.sizes["P"]):
+        image = SubElement(ome, "Image", ID=f"Image:{index}", Name=f"Position {index}")
+        pixels = SubElement(
+            image, "Pixels", about, ID=f"Pixels:{index}", DimensionOrder="XYZCT", Type=kind
         )
-    layout = {"bioformats2raw.layout": 3} if sizes["P"] > 1 else {}
-    zarr.open_group(path, zarr_format=2).attrs.update({NAMESPACE: stored, **layout})
-    return ZarrTarget([zarr.open_array(folder / "0", mode="r+") for folder in folders], axes)
+        SubElement(pixels, "MetadataOnly")
+    return ElementTree(ome)

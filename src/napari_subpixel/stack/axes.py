@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
+from .lazy import as_dask
 from .limits import MIN_SIDE, check_size, describe
+from .period import find_period
 from .stack import Stack
 
 AXIS_NAMES = {
@@ -52,13 +54,30 @@ def as_stack(frames: Any, axes: str | None = None) -> Stack:
     ----------
     frames : array, sequence of frames, xarray.DataArray or Stack
     axes : str, optional
-        One letter for each axis. It overrules whatever the input says of itself.
+        One letter for each axis. It overrules whatever the input says of itself. One letter more
+        splits frames that plainly repeat, as "TCYX" does two channels on alternate pages; only
+        then are a few pixels read.
     """
     stack = _wrap(frames)
     _check_array(stack)
+    if isinstance(axes, str) and len(axes.strip()) == stack.ndim + 1:
+        stack = _split(stack)
     stack = _find_axes(stack) if axes is None else _rename(stack, _checked(axes, stack))
     _check_frames(stack)
     return stack
+
+
+def check_one_subject(stack: Stack) -> None:
+    """Refuse frames that show several pictures in turn. `stack` comes from `as_stack`."""
+    if period := find_period(stack):
+        spare = [letter for letter in "CZ" if letter not in stack.axes]
+        ways = " or ".join(stack.axes.replace("T", "T" + letter) for letter in spare)
+        raise InputError(
+            f"The frames repeat with a period of {period}, and those in between show something "
+            "else, so they are probably channels or z-planes that were stored in turn. "
+            + (f"To keep them apart, give `axes` as {ways}. " if ways else "")
+            + f"To fuse them all the same, give `axes` as {stack.axes}."
+        )
 
 
 def check_plane(stack: Stack) -> None:
@@ -66,6 +85,24 @@ def check_plane(stack: Stack) -> None:
     sizes = stack.sizes
     if min(sizes.get("Y", 1), sizes.get("X", 1)) == 1 and sizes.get("Z", 1) > 1:
         raise _no_plane(stack.axes, stack.shape)
+
+
+def _split(stack: Stack) -> Stack:
+    """The stack with its frames as two axes, if they repeat: the cycles, and the steps of each."""
+    named = _find_axes(stack)
+    period = find_period(named)
+    if period is None:
+        return stack
+    place = named.axes.index("T")
+    cycles, left = divmod(stack.shape[place], period)
+    data = stack.data if isinstance(stack.data, np.ndarray) else as_dask(stack.data)
+    data = data[(*[slice(None)] * place, slice(cycles * period))]
+    data = data.reshape(*stack.shape[:place], cycles, period, *stack.shape[place + 1 :])
+    note = f"The pages repeat with a period of {period}, and were split accordingly."
+    note += f" The last {left} make no whole cycle, and were left out." if left else ""
+    spacing = {axis: step * (period if axis == "T" else 1) for axis, step in named.spacing.items()}
+    axes = named.axes.replace("T", "TQ")
+    return replace(stack, data=data, axes=axes, spacing=spacing, notes=(*stack.notes, note))
 
 
 def _wrap(frames: Any) -> Stack:
@@ -145,6 +182,11 @@ def _rename(stack: Stack, axes: str, notes: Sequence[str] = ()) -> Stack:
     }
     # Calibration may be given for axes that had no name yet.
     spacing |= {axis: step for axis, step in stack.spacing.items() if axis not in stack.axes}
+    renamed = dict(zip(stack.axes, axes, strict=True))
+    origin, relative = (
+        {renamed[old]: value for old, value in known.items() if renamed.get(old, "T") in "ZYX"}
+        for known in (stack.origin, stack.relative_spacing)
+    )
     channels = stack.shape[axes.index("C")] if "C" in axes else 1
     keeps_names = len(stack.channel_names) == channels and stack.axes.find("C") in (
         axes.find("C"),
@@ -154,6 +196,8 @@ def _rename(stack: Stack, axes: str, notes: Sequence[str] = ()) -> Stack:
         stack,
         axes=axes,
         spacing={axis: step for axis, step in spacing.items() if axis in axes},
+        origin=origin,
+        relative_spacing=relative,
         channel_names=stack.channel_names if keeps_names else (),
         notes=(*stack.notes, *notes),
     )

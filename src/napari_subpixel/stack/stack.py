@@ -31,6 +31,12 @@ class Stack:
         The record of the run, if this is a result.
     series : int or None
         Which of the file's images was chosen, if one was.
+    origin : dict
+        Where the first pixel's centre lies along Z, Y and X, if not at 0, in the units of `steps`.
+        A tuple holds one value for each stage position.
+    relative_spacing : dict
+        The step along axes that have no known unit. A result at scale 2 of frames without a pixel
+        size has 0.5 along Y and X.
     """
 
     data: Any
@@ -41,6 +47,8 @@ class Stack:
     notes: tuple[str, ...] = ()
     record: dict[str, Any] | None = field(default=None, repr=False)
     series: int | None = None
+    origin: dict[str, Any] = field(default_factory=dict)
+    relative_spacing: dict[str, float] = field(default_factory=dict)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -67,6 +75,16 @@ class Stack:
         """A pixel's side in micrometres (the geometric mean, if it is oblong), or None."""
         sides = [self.spacing[axis] for axis in "YX" if axis in self.spacing]
         return math.sqrt(sides[0] * sides[-1]) if sides else None
+
+    @property
+    def steps(self) -> dict[str, float]:
+        """The step along every axis: its `spacing`, else its `relative_spacing`, else 1."""
+        return dict.fromkeys(self.axes, 1.0) | self.relative_spacing | self.spacing
+
+    def origin_at(self, position: int = 0) -> dict[str, float]:
+        """The `origin` of one stage position."""
+        places = {axis: np.ravel(place) for axis, place in self.origin.items()}
+        return {axis: float(one[position % len(one)]) for axis, one in places.items()}
 
     def __len__(self) -> int:
         return self.shape[0]

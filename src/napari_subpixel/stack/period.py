@@ -1,0 +1,63 @@
+"""Finding pages that repeat, as they do when channels or z-planes are stored in turn."""
+
+import numpy as np
+
+from .stack import Stack
+
+PAGES = 48  # The first pages are compared, so the longest period found is a third of this.
+SIDE = 96  # The pixels of a page's sketch, along each axis.
+# Pages one period apart must correlate at least this well, once they are aligned.
+ALIKE = 0.5
+# Within the period some must correlate less than this share of that. Sub-pixel shifts that recur,
+# as in a pixel-shift series, stay above it because the sketches are smoothed.
+UNLIKE = 0.75
+
+
+def find_period(stack: Stack) -> int | None:
+    """After how many steps along T the picture plainly recurs, if those between show others."""
+    from scipy import fft
+
+    count = min(stack.sizes["T"], PAGES)
+    if count < 6:
+        return None
+    sketches = _sketches(stack, count)
+    shape = [fft.next_fast_len(size + size // 2, real=True) for size in sketches.shape[1:]]
+    spectra = fft.rfft2(sketches, shape)
+
+    def likeness(lag: int, pairs: int) -> np.ndarray:
+        """The correlation, at the best shift, of some pages with those `lag` later."""
+        early = np.random.default_rng(0).permutation(count - lag)[:pairs]
+        return fft.irfft2(spectra[early + lag] * spectra[early].conj(), shape).max((1, 2))
+
+    longest = count // 3
+    chance = 8 / np.sqrt(sketches[0].size)  # Small sketches differ this much by noise alone.
+    typical = [float(np.median(likeness(lag, 7))) for lag in range(1, longest + 1)]
+    for period in range(2, longest + 1):
+        *between, recurring = typical[:period]
+        is_peak = recurring >= max(ALIKE, *between, 0.95 * max(typical))
+        if is_peak and min(between) < min(UNLIKE * recurring, recurring - chance):
+            # It must hold throughout, and not only for a few pages that happen to be spoiled.
+            unlike = likeness(int(np.argmin(between)) + 1, count)
+            if np.median(unlike) < UNLIKE * np.quantile(likeness(period, count), 0.6):
+                return period
+    return None
+
+
+def _sketches(stack: Stack, count: int) -> np.ndarray:
+    """Small, band-passed pictures of unit length, (count, rows, columns), of the pages' middles."""
+    from scipy import ndimage
+
+    bins = max(1, min(stack.sizes["Y"], stack.sizes["X"], 4 * SIDE) // SIDE)
+    key: list[slice] = []
+    for axis, size in zip(stack.axes, stack.shape, strict=True):
+        length = min(size // bins, SIDE) * bins if axis in "YX" else 1
+        key.append(slice((size - length) // 2, (size + length) // 2))
+    key[stack.axes.index("T")] = slice(count)
+    order = [stack.axes.index(axis) for axis in "TYX"]
+    pages = np.moveaxis(np.asarray(stack[tuple(key)]), order, (0, 1, 2))
+    pages = pages.reshape(count, pages.shape[1] // bins, bins, -1, bins)
+    pages = np.nan_to_num(pages.astype(float), posinf=0, neginf=0).mean((2, 4))
+    pages = ndimage.gaussian_filter(pages, (0, 1.5, 1.5))
+    pages -= ndimage.uniform_filter(pages, (1, 21, 21))
+    lengths = np.sqrt((pages**2).sum((1, 2), keepdims=True))
+    return (pages / np.where(lengths > 0, lengths, 1)).astype(np.float32)

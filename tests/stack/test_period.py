@@ -1,0 +1,36 @@
+"""Channels and planes on alternate pages are noticed, and shifts that recur are not."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import napari_subpixel as sp
+from napari_subpixel.stack.axes import as_stack, check_one_subject
+
+
+def pages(scenes, shifts, noise=0.2):
+    """Aliased frames of several scenes in turn, each shifted by its own quarter pixels."""
+    rng = np.random.default_rng(0)
+    truths = ndimage.gaussian_filter(rng.normal(size=(scenes, 256, 256)), (0, 2, 2))
+    moved = [np.roll(truths[k % scenes], shift, (0, 1)) for k, shift in enumerate(shifts)]
+    frames = np.reshape(moved, (-1, 64, 4, 64, 4)).mean((2, 4))
+    return frames / frames.std() + rng.normal(0, noise, frames.shape)
+
+
+@pytest.mark.parametrize("period", [2, 3, 4, 7])
+def test_pictures_in_turn_are_refused_until_axes_split_them(period):
+    frames = pages(period, np.random.default_rng(1).integers(-8, 8, (6 * period + 1, 2)))
+    with pytest.raises(sp.InputError, match=f"period of {period}.*TCYX or TZYX"):
+        check_one_subject(as_stack(frames))
+    split = as_stack(sp.Stack(frames, "TYX", {"T": 1.0}), "TZYX")
+    np.testing.assert_array_equal(split, frames[:-1].reshape(6, period, 64, 64))
+    assert (split.spacing, "last 1 " in split.notes[0]) == ({"T": period}, True)
+
+
+@pytest.mark.parametrize("noise", [0, 1, 5, 50])
+@pytest.mark.parametrize("step", [2, 18])
+def test_a_stage_that_goes_round_is_no_period(noise, step):
+    stack = as_stack(pages(1, [(0, 0), (0, step), (step, step), (step, 0)] * 5, noise))
+    check_one_subject(stack)
+    with pytest.raises(sp.InputError, match="have 4 letters"):
+        as_stack(stack, "TCYX")
