@@ -1,14 +1,15 @@
-from .assessment.planner import Plan as Plan
-from .assessment.planner import plan as plan
+from .acquisition.planner import Plan as Plan
+from .acquisition.planner import plan as plan
 from .assessment.resolution import Resolution as Resolution
 from .assessment.verdict import Verdict as Verdict
-from .camera.psf import Airy as Airy
-from .camera.psf import MeasuredPSF as MeasuredPSF
+from .estimation.registration import Registration as Registration
 from .files.read import read as read
 from .files.shifts import read_shifts as read_shifts
 from .files.tables import write_table as write_table
 from .files.write import write_image as write_image
 from .gui.enhance import enhance as enhance
+from .model.psf import Airy as Airy
+from .model.psf import MeasuredPSF as MeasuredPSF
 from .multilevel.levels import Level as Level
 from .pipeline.options import Options as Options
 from .pipeline.orientation import orient_shifts as orient_shifts
@@ -19,7 +20,6 @@ from .pipeline.record import options_from_record as options_from_record
 from .pipeline.result import Result as Result
 from .pipeline.uniform import Resampled as Resampled
 from .pipeline.uniform import resample as resample
-from .registration.registration import Registration as Registration
 from .stack.errors import InputError as InputError
 from .stack.progress import Progress as Progress
 from .stack.stack import Stack as Stack

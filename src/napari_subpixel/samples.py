@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import fft, special
 
-from .camera.psf import Airy
+from .model.psf import Airy
 from .stack.stack import Stack
 
 SIDE = 128  # Camera pixels along a drawn scene.

@@ -11,7 +11,7 @@ from PIL import Image
 from simulation import fibres, simulate
 
 import napari_subpixel as sp
-from napari_subpixel.pipeline.evidence import convergence_caption
+from napari_subpixel.pipeline.statistics import convergence_caption
 from napari_subpixel.pipeline.result import Convergence
 
 

@@ -6,8 +6,8 @@ from scipy import special
 from simulation import fibres, simulate, texture
 
 import napari_subpixel as sp
-from napari_subpixel.camera.optics import Optics
-from napari_subpixel.camera.psf import Gaussian
+from napari_subpixel.model.optics import Optics
+from napari_subpixel.model.psf import Gaussian
 
 
 def airy_transfer(cutoff):

@@ -9,7 +9,7 @@ from scipy import ndimage
 from skimage import data, transform
 
 import napari_subpixel as sp
-from napari_subpixel.camera.optics import Optics, to_image
+from napari_subpixel.model.optics import Optics, to_image
 from napari_subpixel.multilevel.levels import groups
 from napari_subpixel.multilevel.method import Multilevel
 from napari_subpixel.multilevel.steps import Step, level_scales

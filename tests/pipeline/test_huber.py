@@ -6,8 +6,8 @@ from scipy import ndimage
 from simulation import simulate, texture
 
 import napari_subpixel as sp
-from napari_subpixel.camera.optics import to_image, to_spectrum
-from napari_subpixel.camera.tile import Tile
+from napari_subpixel.model.optics import to_image, to_spectrum
+from napari_subpixel.model.grid import Grid
 from napari_subpixel.solver.priors import clique_response, huber
 
 CLIQUE = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]]) / 4
@@ -22,7 +22,7 @@ def test_the_huber_function():
 
 
 def test_the_clique_is_the_laplacian():
-    tile = Tile.around((0, 6, 0, 9), (2, 3))
+    tile = Grid.around((0, 6, 0, 9), (2, 3))
     image = np.random.default_rng(0).normal(size=tile.fine_shape)
     response = clique_response(*tile.frequencies(), tile.scale)
     np.testing.assert_allclose(

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from napari_subpixel.camera.optics import Blur, Optics, to_image, to_spectrum
-from napari_subpixel.camera.psf import Airy, Gaussian, MeasuredPSF
-from napari_subpixel.camera.sampling import Sampling
-from napari_subpixel.camera.tile import Tile
+from napari_subpixel.model.optics import Blur, Optics, to_image, to_spectrum
+from napari_subpixel.model.psf import Airy, Gaussian, MeasuredPSF
+from napari_subpixel.model.sampling import Sampling
+from napari_subpixel.model.grid import Grid
 from napari_subpixel.solver.fusion import fuse
 from napari_subpixel.solver.iterate import Penalty, minimise
 
@@ -25,7 +25,7 @@ def problem(scale, rng, turn=0.0, holes=0.0, shape=(9, 12), count=4):
     transforms = np.tile(np.eye(3), (count, 1, 1))
     transforms[:, :2, 2] = rng.uniform(-3, 3, (count, 2))
     transforms[:, :2, :2] += turn * rng.normal(size=(count, 2, 2))
-    sampling = Sampling(Tile.around((0, shape[0], 0, shape[1]), scale), transforms, shape)
+    sampling = Sampling(Grid.around((0, shape[0], 0, shape[1]), scale), transforms, shape)
     frames = random_image((count, *shape), rng)
     frames[rng.random(frames.shape) < holes] = np.nan
     block = sampling.cut(lambda *key: frames[key])
@@ -72,7 +72,7 @@ def lopsided_spot():
 )
 def test_blur_and_its_adjoint(psf):
     rng = np.random.default_rng(0)
-    tile = Tile.around((0, 9, 0, 14), (2, 3))
+    tile = Grid.around((0, 9, 0, 14), (2, 3))
     blur = Blur(Optics(psf, 0.8), tile)
     u, v = random_image((2, *tile.fine_shape), rng)
     assert np.sum(blur.apply(u) * v) == pytest.approx(np.sum(u * blur.adjoint(v.copy())), abs=1e-3)

@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..camera.tile import Region
-from ..estimation.frames import BLURRED, DIFFERENT, REPEATED, is_placed
-from ..estimation.model import Model
-from ..registration.motion import shifts_at
+from ..model.grid import Region
+from ..model.model import Model
+from ..model.status import Status, is_placed, is_unlike
 from .aliases import NYQUIST
 from .measure import Correlations, Measurement, measure, ring_labels
 from .phases import LEAST_DITHER, dither
@@ -73,43 +72,43 @@ class Findings:
         return self.limit is not None and self.limit < NEAR_LIMIT
 
 
-def examine(model: Model, region: Region, fill_factor: float, share: float = 1.0) -> Findings:
+def examine(model: Model, region: Region, share: float = 1.0) -> Findings:
     """`share` is the part of a longer stack that the model's frames are."""
-    found = _examined(_as_recorded(model), region, fill_factor, share)
-    if model.plane.pattern is None or found.gains.any():
+    found = _examined(_as_recorded(model), region, share)
+    if model.sensor.pattern is None or found.gains.any():
         return found
     # Without the pattern, coarser detail is measured better. But it was estimated from all frames,
     # so taking it out can put the same detail into both halves, and proves no gain.
-    corrected = _examined(model, region, fill_factor, share)
+    corrected = _examined(model, region, share)
     return found if corrected.gains.any() else corrected
 
 
 def _as_recorded(model: Model) -> Model:
     """The model with the sensor's pattern left in the frames."""
-    if model.plane.pattern is None:
+    if model.sensor.pattern is None:
         return model
-    more, noise = float(model.plane.pattern.var()), model.noise
+    more, noise = float(model.sensor.pattern.var()), model.noise
     noise = replace(noise, read=noise.read + more, typical=noise.typical + more)
-    plane, evidence = replace(model.plane, pattern=None), replace(model.evidence, noise=noise)
-    return replace(model, plane=plane, evidence=evidence)
+    sensor, statistics = replace(model.sensor, pattern=None), replace(model.statistics, noise=noise)
+    return replace(model, sensor=sensor, statistics=statistics)
 
 
-def _examined(model: Model, region: Region, fill_factor: float, share: float) -> Findings:
+def _examined(model: Model, region: Region, share: float) -> Findings:
     used = np.flatnonzero(model.used)
-    weights, places = model.weights[used], model.centre * np.array([[1], [0.5], [1.5]])
+    weights, places = model.weights[used], model.motion.centre * np.array([[1], [0.5], [1.5]])
     counted = Findings(
         frames=len(model.weights),
         usable=len(used),
-        unplaced=sum(not is_placed(reason) for reason in model.reasons),
-        unlike=sum(reason in (BLURRED, DIFFERENT) for reason in model.reasons),
-        copies=sum(reason.startswith(REPEATED.format("")) for reason in model.reasons),
+        unplaced=int(np.sum(~is_placed(model.status))),
+        unlike=int(np.sum(is_unlike(model.status))),
+        copies=int(np.sum(model.status == Status.REPEATED)),
         is_one_run=bool(len(used) >= 0.8 * (np.ptp(used) + 1)),
         averaged=float(weights.sum() / np.median(weights) / share),
-        dither=np.mean([dither(shifts_at(model.transforms[used], p)) for p in places], axis=0),
+        dither=np.mean([dither(model.motion.shifts_at(p)[used]) for p in places], axis=0),
         gains=np.zeros(2, bool),
         frequencies=np.zeros(0),
     )
-    found = measure(model, region, fill_factor, share)
+    found = measure(model, region, share)
     if found is None:
         return counted
 

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..camera.optics import Optics
-from ..estimation.model import Model
+from ..model.model import Model
 from .aliases import CELLS, LAGS, ORDERS
 from .patches import Patch
 from .phases import balanced_splits
@@ -58,12 +57,12 @@ class _Split:
 
 
 def agreement_of(
-    patches: list[Patch], spectra: list[tuple[np.ndarray, np.ndarray]], model: Model, optics: Optics
+    patches: list[Patch], spectra: list[tuple[np.ndarray, np.ndarray]], model: Model
 ) -> Agreement:
     """For patches that all have the frames and the sub-pixel phases of the first."""
     aliases = patches[0].aliases
-    expected = model.evidence.spectrum.at(np.sum(aliases.centres**2, -1))
-    expected = expected * optics.pixel_transfer(aliases.centres).prod(-1) ** 2
+    expected = model.statistics.spectrum.at(np.sum(aliases.centres**2, -1))
+    expected = expected * model.optics.pixel_transfer(aliases.centres).prod(-1) ** 2
     splits, whole = _splits(patches[0], model, expected)
     weights = np.concatenate([split.weights for split in splits], 2)
     unmix = np.array([split.unmix for split in splits], np.complex64)
@@ -89,8 +88,8 @@ def agreement_of(
 
 
 def _splits(patch: Patch, model: Model, expected: np.ndarray) -> tuple[list[_Split], np.ndarray]:
-    aliases, evidence = patch.aliases, model.evidence
-    noise = evidence.noise.typical + evidence.noise.misfit * evidence.steepness
+    aliases, statistics = patch.aliases, model.statistics
+    noise = statistics.noise.typical + statistics.noise.misfit * statistics.steepness
     noises = noise / model.weights[patch.frames]
     coherence = _alias_coherence(patch)
     harmful = expected.copy()

@@ -1,21 +1,18 @@
 """Measuring one plane: its halves' agreement by frequency, its dither and how much it changes."""
 
 from dataclasses import dataclass, fields, replace
-from functools import partial
 
 import numpy as np
 
-from ..camera.optics import Optics
-from ..camera.tile import Region
-from ..estimation.model import Model
+from ..model.grid import Region
+from ..model.model import Model
 from ..stack.threads import each
 from .aliases import REACH, Aliases
+from .detail import STAGE, fine_details, thinned
 from .halves import Agreement, agreement_of
 from .patches import FEWEST_FRAMES, Patch, patches_of
 from .phases import LEAST_DITHER, dither
-from .probes import probe_tiles, read_probe, thinned
 
-STAGE = "Comparing two halves of the frames"
 # Patches times frames, and the same for patches that each need weights of their own.
 MOST_SPECTRA, MOST_WEIGHTS = 1200, 320
 FEWEST_PATCHES, FEWEST_GROUPS = 16, 4
@@ -100,22 +97,21 @@ class Measurement:
         )
 
 
-def measure(model: Model, region: Region, fill_factor: float, share: float) -> Measurement | None:
+def measure(model: Model, region: Region, share: float) -> Measurement | None:
     """None if no patch is seen by enough frames. The model has a `share` of the stack's frames."""
     usable = int(model.used.sum())
     if usable < FEWEST_FRAMES:
         return None
     model = thinned(model)
-    read = partial(read_probe, model, fill_factor=fill_factor)
-    patches = patches_of(each(read, probe_tiles(model, region), STAGE))
+    patches = patches_of(fine_details(model, region))
     if not patches:
         return None
-    groups, optics = _grouped(patches), Optics(fill_factor=fill_factor)
+    groups = _grouped(patches)
 
     def compare(group: list[Patch]) -> tuple[Agreement, np.ndarray]:
         spectra = [patch.spectra() for patch in group]
         checks = [(*_change(group[0].aliases, *s), *_scatter(group[0], *s)) for s in spectra]
-        return agreement_of(group, spectra, model, optics), np.sum(checks, axis=0)
+        return agreement_of(group, spectra, model), np.sum(checks, axis=0)
 
     agreements, checks = zip(*each(compare, groups, STAGE), strict=True)
     agreement = Agreement(

@@ -6,12 +6,13 @@ frequency has the same value in every frame, under any motion. Only its aliases 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import fft, ndimage
 
 from .aliases import Aliases, aliases_for
-from .probes import Probe
+from .detail import FineDetail
 from .window import MEAN_SQUARE, hann
 
 SIDES = (32, 24, 16)  # camera pixels; the largest that fits is taken
@@ -24,7 +25,7 @@ LEAST_USABLE = 0.5  # share of a patch; in narrow gaps, clipped edges still ring
 class Patch:
     """A square of a probe, around the tile's camera pixel `centre`, and the frames that see it."""
 
-    probe: Probe
+    probe: FineDetail
     centre: np.ndarray
     side: int
     frames: np.ndarray
@@ -37,18 +38,18 @@ class Patch:
     @property
     def linear(self) -> np.ndarray:
         """(frames, 2, 2) from a step in each frame to a step over the specimen."""
-        return self.probe.sampling.cameras[self.frames, :, :2]
+        return self.probe.sampling.motion.linear[self.frames]
 
     @property
     def in_block(self) -> np.ndarray:
         """(frames, 2) where the centre lies in each frame's part of the probe."""
-        corners = self.probe.sampling.cameras[self.frames, :, 2]
-        return np.linalg.solve(self.linear, (self.centre - corners)[..., None])[..., 0]
+        return self.on_sensor - self.probe.sampling.origins[self.frames]
 
-    @property
+    @cached_property
     def on_sensor(self) -> np.ndarray:
         """(frames, 2) where the centre lies on the sensor; its fraction is the sub-pixel phase."""
-        return self.in_block + self.probe.sampling.origins[self.frames]
+        sampling = self.probe.sampling
+        return sampling.motion[self.frames].to_frames(self.centre + sampling.tile.origin)
 
     @property
     def sensor_shifts(self) -> np.ndarray:
@@ -131,7 +132,7 @@ def _sampled_transform(
     return np.moveaxis(values.reshape(-1, *frequencies.shape[:-1]), 0, 2)
 
 
-def patches_of(probes: list[Probe]) -> list[Patch]:
+def patches_of(probes: list[FineDetail]) -> list[Patch]:
     """Overlapping patches of the largest size that enough frames see, the most detailed first."""
     for side in SIDES:
         patches = [patch for probe in probes for patch in _patches(probe, side)]
@@ -143,7 +144,7 @@ def patches_of(probes: list[Probe]) -> list[Patch]:
     return []
 
 
-def _patches(probe: Probe, side: int) -> Iterator[Patch]:
+def _patches(probe: FineDetail, side: int) -> Iterator[Patch]:
     tile, masks = probe.sampling.tile, probe.known.view(np.uint8)
     known = np.array(
         [probe.sampling.onto_tile(mask, k) for k, mask in enumerate(masks)], np.float32

@@ -1,1 +1,1 @@
-"""The loop around the solver: finer motion, gains, outliers, sensor pattern, strength."""
+"""Finding the model: survey, search, probes, one estimator for each part, and their loop."""

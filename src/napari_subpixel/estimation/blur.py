@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..camera.optics import Optics
-from ..solver.spectrum import RADII, Rings
+from ..model.optics import Optics
+from ..model.spectrum import RADII, Rings
 
 SHARES = np.r_[np.geomspace(1, 0.003, 40), 0]
 FAR_STRONGER = 100.0
 SLIGHT = 0.22  # camera pixels; behind a wider PSF, the pixel's own area hardly shows
 NEAR_NULL = 0.75  # cycles per camera pixel; a whole pixel records nothing at 1
 PLAIN_RISE = 2.0  # more than chance and the bumps of real spectra give
-# Powers of the frequency: any specimen falls this fast, as even beads have a size; most do that.
+# Spectra fall as these powers of the frequency: at least, as even beads have a size, and usually.
 LEAST_SLOPE, USUAL_SLOPE = 0.3, 1.5
 CAUTION = 0.55  # The bound is only a bound, and too wide a PSF does more harm than too narrow.
 

@@ -3,11 +3,12 @@
 import numpy as np
 from scipy import ndimage
 
-from ..camera.noise import OUTLYING
-from ..camera.sampling import Sampling
+from ..model.model import Model
+from ..model.noise import OUTLYING
+from ..model.sampling import Sampling
 from ..solver.contrast import nearby
 from ..solver.solve import Estimate
-from .model import Model
+from ..stack.threads import evenly
 
 JURY = 15  # frames that vote on the median
 MOVING_SHARE = 0.45  # Where this many of the frames dissent, it is the specimen that changes.
@@ -71,7 +72,7 @@ def dissenting_patches(
 
 def _jury(sampling: Sampling, model: Model) -> np.ndarray:
     seen = np.flatnonzero(model.used & sampling.windows.any((1, 2)))
-    return seen[np.unique(np.linspace(0, len(seen), JURY, endpoint=False).astype(int))[: len(seen)]]
+    return evenly(seen, JURY)
 
 
 def _median(images: np.ndarray) -> np.ndarray:

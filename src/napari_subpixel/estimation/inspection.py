@@ -5,13 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from ..camera.optics import Blur, to_image, to_spectrum
-from ..camera.sampling import Sampling
-from ..camera.tile import Region
+from ..model.grid import Region
+from ..model.motion import Motion
+from ..model.optics import Blur, to_image, to_spectrum
+from ..model.sampling import Sampling
 from ..solver.fusion import fuse
 from ..solver.tiles import core_image
-from .image import Imager
+from ..stack.plane import Plane
+from .imager import Imager
 from .outliers import without
+from .registration import aligned_frame
 
 
 class Comparison:
@@ -20,7 +23,7 @@ class Comparison:
     def __init__(self, imager: Imager, core: Region) -> None:
         self.model, self.solved = imager.model, imager.solved(core)
         self.tile = self.solved.tile
-        self.sampling = Sampling(self.tile, self.model.transforms, self.model.plane.shape)
+        self.sampling = Sampling(self.tile, self.model.motion)
         spline = Blur(imager.solver.optics, self.tile).apply(self.solved.spectrum)
         self._predict = self.sampling.sampler(spline)
 
@@ -32,8 +35,8 @@ class Comparison:
                 continue
             window, on_sensor = sampling.in_frame(k)
             values = np.full(sampling.shape[1:], np.nan, np.float32)
-            values[window] = plane.read(slice(k, k + 1), *on_sensor)[0]
-            multiplier, lift = model.light.factors(sampling, k, model.field)
+            values[window] = model.read(slice(k, k + 1), *on_sensor)[0]
+            multiplier, lift = model.light.factors(sampling, k)
             predicted = self._predict(slice(k, k + 1))[0]
             residual = np.where(np.isfinite(values), values * multiplier + lift - predicted, np.nan)
             ignored = np.isnan(residual)
@@ -43,11 +46,18 @@ class Comparison:
             if plane.flat is not None:
                 counts[window] *= plane.flat[on_sensor]
             noise = np.sqrt(model.noise.variance(predicted) / model.light.precision(model.noise)[k])
-            yield k, {"residuals": counts, "normalised": residual / noise, "outliers": ignored}
+            yield (
+                k,
+                {
+                    "residuals": counts,
+                    "normalised_residuals": residual / noise,
+                    "outliers": ignored,
+                },
+            )
 
     def in_core(self, k: int) -> np.ndarray:
         """The pixels of patch `k` that this tile, and no other, answers for."""
-        rows, cols = (np.floor(along + 0.5) for along in self.sampling.positions(k))
+        rows, cols = np.floor(self.sampling.positions(slice(k, k + 1))[0] + 0.5)
         down, across = self.tile.inner()
         return (
             (rows >= down.start)
@@ -61,13 +71,15 @@ class Comparison:
         count, squares = np.zeros((2, *self.tile.shape), np.float32)
         for k, views in self.frames(range(self.model.plane.count)):
             if self.model.used[k]:
-                seen = self.sampling.onto_tile(without(views["normalised"], views["outliers"]), k)
+                seen = self.sampling.onto_tile(
+                    without(views["normalised_residuals"], views["outliers"]), k
+                )
                 count += np.isfinite(seen)
                 squares += np.nan_to_num(seen) ** 2
         return count[self.tile.inner()], squares[self.tile.inner()]
 
 
-def frame_view(imager: Imager, cores: list[Region], frames: range, name: str) -> np.ndarray:
+def frame_view(name: str, cores: list[Region], imager: Imager, frames: range) -> np.ndarray:
     """One of `Comparison.frames`' views for whole frames; NaN or 0 outside the result's field."""
     shape = (len(frames), *imager.model.plane.shape)
     view = np.zeros(shape, np.uint8) if name == "outliers" else np.full(shape, np.nan, np.float32)
@@ -78,6 +90,12 @@ def frame_view(imager: Imager, cores: list[Region], frames: range, name: str) ->
             mine = comparison.in_core(k)[window]
             np.copyto(view[k - frames.start][on_sensor], views[name][window], where=mine)
     return view
+
+
+def registered(source: tuple[Plane, Motion], frames: range) -> np.ndarray:
+    """One frame as it was recorded, aligned with the reference."""
+    plane, motion = source
+    return aligned_frame(plane.frames[(slice(frames.start, frames.stop),)][0], motion, frames.start)
 
 
 def coverage(imager: Imager, core: Region) -> np.ndarray:
@@ -121,5 +139,5 @@ def control(imager: Imager, core: Region) -> np.ndarray:
     nearby = ndimage.maximum_filter(np.abs(weight), [4 * size + 1 for size in solved.tile.scale])
     lacking = np.maximum(0.25 * nearby + np.float32(1e-3 * fused.density) - weight, 0)
     mean = (missed + lacking * (rough - rough.mean())) / (weight + lacking) + rough.mean()
-    image = core_image(to_spectrum(mean), solved.tile, imager.scale)
-    return image * np.float32(model.plane.unit) + np.float32(model.plane.level)
+    image = core_image(to_spectrum(mean), solved.tile, imager.options.scale)
+    return model.plane.in_own_units(image)

@@ -1,90 +1,86 @@
 """He and Kondi's joint estimation: motion and image in turn, down one fixed cost (eq. 9 to 12)."""
 
 from dataclasses import replace
-from functools import reduce
-from operator import add
 
 import numpy as np
 
-from ..camera.sampling import NUDGE
-from ..camera.tile import Scale, Tile
-from ..registration import fit, motion
+from ..model.grid import Grid
+from ..model.model import Model
+from ..model.sampling import NUDGE
 from ..solver.fusion import fuse
-from ..solver.iterate import dot
-from ..solver.solve import Solver
+from ..solver.problem import dot
 from ..stack.threads import each
-from .calibrate import PROBE_DAMAGE, Calibration
+from . import fit
+from .imager import Imager
+from .loop import motion_since
+from .movement import moved
 from .outliers import Cleaned, clean
-from .probes import RIM
+from .probes import PROBE_DAMAGE, RIM, Probes
 
 STAGE = "Refining the motion"
 # Their stopping rule: this many iterations, or a relative squared change of the image below this.
 MOST_ITERATIONS, SETTLED = 20, 1e-6
 
 
-def estimate_jointly(calibration: Calibration, solver: Solver, scale: Scale) -> list[float]:
-    """Refine the calibration's motion on its probes; returns the cost after each iteration."""
-    model = calibration.model
-    probes = [
-        Tile.around(probe.core, scale, RIM, solver.optics.width) for probe in calibration.probes
-    ]
-    basis = np.c_[fit.terms(fit.BLUR), motion.MODELS[model.motion]]
-    terms = fit.SHIFT.stop if model.motion == "translation" else fit.LINEAR.stop
+def estimate_jointly(
+    imagers: list[Imager], probes: list[Probes]
+) -> tuple[list[Model], list[float]]:
+    """Refine the motion that the planes share, on their probes and under their images' priors.
 
-    precisions = model.light.precision(model.noise)
+    Returns the planes' models, and their summed cost after each iteration.
+    """
+    models = first = [imager.model for imager in imagers]
+    places = [(n, tile.core) for n, one in enumerate(probes) for tile in one.tiles]
+    count = (fit.LINEAR if first[0].motion.basis[2:].any() else fit.SHIFT).stop
 
-    def begin(probe: Tile) -> Cleaned:
-        harmless = PROBE_DAMAGE if calibration.has_outliers else np.inf
-        cleaned = clean(model, probe, solver, None, harmless)
+    def begin(place: int) -> Cleaned:
+        n, core = places[place]
+        solver = imagers[n].solver
+        tile = Grid.around(core, imagers[n].grid_scale, RIM, solver.optics.width)
+        is_damaged = any(probe.has_outliers for probe in probes[n].solved)
+        cleaned = clean(first[n], tile, solver, None, PROBE_DAMAGE if is_damaged else np.inf)
         return Cleaned(cleaned.sampling, cleaned.kept(), solver.finish(cleaned.estimate))
 
-    def equations_of(probe: Cleaned) -> fit.Equations:
-        samplers = probe.sampling.samplers(probe.estimate.spline)
-        return fit.normal_equations(
-            probe.block,
-            probe.sampling,
-            samplers,
-            model.noise,
-            model.field,
-            terms,
-            precisions,
-            probe.estimate.steepness,
-            calibration.following.quiet,
+    def equations_at(place: int) -> fit.Equations:
+        model, now = first[places[place][0]], state[place]
+        found = fit.against_estimate(model, now.sampling, now.block, now.estimate, count)
+        return found.only(model.used)  # Frames that are left out do not enter the cost.
+
+    def solve_again(place: int) -> Cleaned:
+        n, now = places[place][0], state[place]
+        sampling = now.sampling.moved(stepped[n].motion)
+        estimate = imagers[n].solver.resume(
+            now.estimate, fuse(now.block, sampling, first[n].weights)
         )
+        return replace(now, sampling=sampling, estimate=estimate)
 
-    def solve_again(probe: Cleaned) -> Cleaned:
-        sampling = probe.sampling.moved(calibration.model.transforms)
-        estimate = solver.resume(probe.estimate, fuse(probe.block, sampling, model.weights))
-        return replace(probe, sampling=sampling, estimate=estimate)
-
-    state = each(begin, probes, STAGE)
+    everywhere = range(len(places))
+    state = each(begin, everywhere, STAGE)
     costs = [_cost(state)]
     while len(costs) < MOST_ITERATIONS:
-        before = calibration.model
-        equations = reduce(add, each(equations_of, state, STAGE))
-        step = equations.solve(basis)
-        # Frames that are left out were placed already, and do not enter the cost.
-        moved = calibration.move(equations, replace(step, change=step.change * model.used[:, None]))
-        travelled = motion.shifts_at(
-            calibration.model.transforms - model.transforms + np.eye(3), np.zeros(2)
-        )
-        if model.motion == "translation" and np.nanmax(np.abs(travelled)) > NUDGE:
+        found = each(equations_at, everywhere, STAGE)
+        by_plane = [
+            fit.total(e for e, place in zip(found, places, strict=True) if place[0] == n)
+            for n in range(len(models))
+        ]
+        stepped = moved(models, models[0].motion, [e.freed(fit.terms(fit.BLUR)) for e in by_plane])
+        if np.nanmax(stepped[0].motion.distance_to(first[0].motion)) > NUDGE:
             break
-        previous, state = state, each(solve_again, state, STAGE)
-        if _cost(state) > costs[-1]:
-            calibration.model = replace(calibration.model, transforms=before.transforms)
+        after = each(solve_again, everywhere, STAGE)
+        if _cost(after) > costs[-1]:
             break
-        costs.append(_cost(state))
-        if moved == 0 or _relative_change(previous, state) < SETTLED:
+        is_settled = not motion_since(models[0], stepped[0]) or _change(state, after) < SETTLED
+        models, state, costs = stepped, after, [*costs, _cost(after)]
+        if is_settled:
             break
-    return costs
+    return [replace(one, motion=models[0].motion) for one in first], costs
 
 
 def _cost(probes: list[Cleaned]) -> float:
     return sum(probe.estimate.costs[-1] for probe in probes)
 
 
-def _relative_change(before: list[Cleaned], after: list[Cleaned]) -> float:
+def _change(before: list[Cleaned], after: list[Cleaned]) -> float:
     """|Δz|² / |z|², less the mean of z, or a camera offset would end the iterations early."""
     change = size = 0.0
     for old, new in zip(before, after, strict=True):

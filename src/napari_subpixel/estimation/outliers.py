@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..camera.noise import OUTLYING
-from ..camera.optics import Optics
-from ..camera.sampling import Sampling
-from ..camera.tile import Tile
+from ..model.grid import Grid
+from ..model.model import Model
+from ..model.noise import OUTLYING
+from ..model.optics import Optics
+from ..model.sampling import Sampling
 from ..solver.fusion import fuse
-from ..solver.priors import Lenient
+from ..solver.priors.base import Lenient
 from ..solver.solve import Estimate, Solver
 from ..stack.threads import kernel
 from .consensus import allowed_misfit, dissenting_patches, gross_outliers, moving_places
-from .model import Model
 
 # No estimate follows a bright point exactly. A residual must pass this share of the local
 # contrast, or beads would lose their peaks as outliers.
@@ -45,7 +45,7 @@ class Cleaned:
 
 def clean(
     model: Model,
-    tile: Tile,
+    tile: Grid,
     solver: Solver,
     start: Estimate | None = None,
     harmless: float = HARMLESS,
@@ -56,7 +56,7 @@ def clean(
     While the model is `rough`, whole frames may be off, so only gross specks are rejected.
     """
     sampling, block = model.cut(tile)
-    warm = (start.spectrum, start.blur) if start else (None, None)
+    warm = (start.spectrum, start.problem.blur) if start else (None, None)
     estimate = solver.first(fuse(block, sampling, model.weights), *warm)
     if model.used.sum() < 3 or harmless == np.inf:
         return Cleaned(sampling, block, estimate)
@@ -68,21 +68,19 @@ def clean(
     if rough:
         outliers &= outliers.mean((1, 2), keepdims=True) < SPECKLED
         fused = fuse(without(block, outliers), sampling, model.weights)
-        return Cleaned(sampling, block, solver.first(fused, None, estimate.blur), outliers)
-    lenient = Solver(
-        Optics(fill_factor=0),
-        Lenient(replace(model.evidence.averaging_out(), freedom=1.0)),
-        tolerance=JUDGING_TOLERANCE,
-    )
+        return Cleaned(sampling, block, solver.first(fused, None, estimate.problem.blur), outliers)
+    statistics = replace(model.statistics.averaging_out(), freedom=1.0)
+    prior = Lenient(statistics, Optics(fill_factor=0), tile.scale)
+    lenient = Solver(prior, tolerance=JUDGING_TOLERANCE)
     trial, patches = None, None
     for _ in range(JUDGING_ROUNDS):
         before = outliers
         fused = (
             fuse(without(block, before), sampling, model.weights)
             if before.any()
-            else estimate.fused
+            else estimate.problem.fused
         )
-        trial = lenient.first(fused, *((trial.spectrum, trial.blur) if trial else ()))
+        trial = lenient.first(fused, *((trial.spectrum, trial.problem.blur) if trial else ()))
         plain = _contradicted(block, sampling, trial, model)[0]
         if patches is None and _has_patch(plain):
             # A patch has pulled this estimate off, so the frames that it blames may be right.
@@ -100,7 +98,9 @@ def clean(
         outliers |= there
         outliers[model.anchor] &= ~there[model.anchor]
     fused = fuse(without(block, outliers), sampling, model.weights)
-    return Cleaned(sampling, block, solver.first(fused, None, estimate.blur), outliers, moving)
+    return Cleaned(
+        sampling, block, solver.first(fused, None, estimate.problem.blur), outliers, moving
+    )
 
 
 def _has_patch(marked: np.ndarray) -> bool:
@@ -124,10 +124,8 @@ def _contradicted(
     room = (np.float32(SHARPNESS_ALLOWANCE) * estimate.contrast) ** 2
     room += estimate.steepness * np.float32(OUTLYING**2 * allowed_misfit(model))
     for batch in sampling.batches():
-        cameras = sampling.cameras[batch]
-        damage += _flag(
-            block[batch], predict(batch), weights[batch], terms, cameras, room, outliers[batch]
-        )
+        rooms = room[None] if sampling.is_shifted else sampling.onto_block(room, batch)
+        damage += _flag(block[batch], predict(batch), weights[batch], terms, rooms, outliers[batch])
     return outliers, damage
 
 
@@ -137,7 +135,6 @@ def _flag(
     predicted: np.ndarray,
     weights: np.ndarray,
     noise: np.ndarray,
-    cameras: np.ndarray,
     room: np.ndarray,
     outliers: np.ndarray,
 ) -> float:
@@ -158,9 +155,7 @@ def _flag(
                 residual = seen[c] - model[c]
                 variance = read + shot * max(model[c] - floor, np.float32(0))
                 if limit * variance < residual * residual < np.inf:
-                    y = cameras[k, 0, 0] * r + cameras[k, 0, 1] * c + cameras[k, 0, 2]
-                    x = cameras[k, 1, 0] * r + cameras[k, 1, 1] * c + cameras[k, 1, 2]
-                    allowed = np.sqrt(limit * variance + room[int(y + 0.5), int(x + 0.5)])
+                    allowed = np.sqrt(limit * variance + room[k % len(room), r, c])
                     if residual > allowed + tail or residual < -allowed:
                         outliers[k, r, c] = True
                         damage += residual * residual / variance

@@ -1,120 +1,52 @@
-"""A few telling patches of the field, on which motion, light and noise are estimated."""
+"""A few telling patches of the field, solved under a model, from which that model is improved."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ..camera.optics import Optics
-from ..camera.tile import Region, Scale, Tile
-from ..registration.fit import Equations, normal_equations
-from ..solver.solve import Estimate
-from ..solver.spectrum import ring_powers
-from ..stack.threads import spans
-from .model import Model
-from .outliers import SPECKLED, Cleaned, without
-from .sensor import shared_by_pairs
+from ..model.grid import Grid, Region, Scale, sides
+from ..model.model import Model
+from ..model.motions import kind_named
+from ..model.optics import Optics
+from ..solver.solve import Estimate, Solver
+from ..stack.threads import each, evenly
+from . import fit
+from .outliers import SPECKLED, Cleaned, clean, without
+from .pairs import shared_by_pairs
+from .patches import DetailMap, divided, patches_in
+from .survey import Survey
 
 FINE_PIXELS = 48_000  # in all probes together; places a frame to a few thousandths of a pixel
 FRAME_PIXELS = 1_500_000  # of all frames together; errors of many frames' shifts average out
 LEAST_SIDE = 36  # camera pixels; a smaller probe is mostly rim
 RIM = 3  # camera pixels
 NOISE_SAMPLES = 12_000  # give the variance to about 1%
+PROBE_DAMAGE = 3e-3  # Probes give sums over many pixels, which a few outliers do not disturb.
+UNSURE = 0.02  # camera pixels; with shifts less sure than this, more probes are used
+FAR_DRIFT = 0.06  # share of the field over which uneven light starts to matter
+TELLING_MOTION = 0.9  # camera pixels; no bead stays on one pixel through this much
+# Shares of the residual variance that frames must have in common on the sensor. While the model is
+# rough, its own errors are shared too, so only a plain pattern counts.
+FAINTEST_PATTERN, PLAIN_PATTERN = 0.04, 0.25
 
 
-def probe_scale(optics: Optics, scale: Scale) -> Scale:
-    """A grid that holds nearly all that the frames record; else aliasing would pass for noise."""
-    beyond = np.array([1.3])
-    passes_more = abs(optics.radial(beyond) * optics.pixel_transfer(beyond))[0] > 0.02
-    return (min(max(scale[0], 2), 4), min(max(scale[1], 2), 4)) if passes_more else (2, 2)
+@dataclass(frozen=True)
+class Scope:
+    """What is to be estimated: a `region` of the field, for an image at `scale`.
 
-
-def choose_probes(
-    thumbnail: np.ndarray,
-    binning: int,
-    region: Region,
-    scale: Scale,
-    frames: int,
-    more: int = 1,
-    larger: float = 1,
-) -> list[Tile]:
-    """The whole region if it is small, else the patch with most detail in each of its parts.
-
-    There are `more` times as many as usual, of a `larger` area.
+    The motion may take any of `kinds`. With none, it is exact as it is.
     """
-    area = min(FINE_PIXELS // (scale[0] * scale[1]), FRAME_PIXELS // frames)
-    side = max(LEAST_SIDE, math.isqrt(int(area * larger / 4)))
-    top, bottom, left, right = region
-    height, width = bottom - top, right - left
-    if height * width <= 7 * side**2 * more:
-        parts = 1 if height * width < 2 * LEAST_SIDE**2 else 2 * more
-        cores = _divided(region, parts)
-    else:
-        detail = _detail(thumbnail)
-        # Capped, so that one speck of dirt does not draw a probe.
-        detail = np.minimum(detail, np.quantile(detail[::2, ::2], 0.995))
-        cores = [_most_detailed(detail, binning, part, side) for part in _divided(region, 4 * more)]
-    # The outermost pixels, which settle last, tell little; the solver need not wait for them.
-    return [Tile.around(_shrunk(core), scale, RIM) for core in cores]
 
-
-def usual_detail(thumbnail: np.ndarray, binning: int, region: Region, probes: list[Tile]) -> float:
-    """The power of the region's detail as a share of that in its probes, which have the most."""
-    power = _detail(thumbnail) ** 2
-
-    def within(part: Region) -> float:
-        top, bottom, left, right = (max(edge, 0) // binning for edge in part)
-        patch = power[top : bottom + 1, left : right + 1]
-        return float(patch.sum()) / max(patch.size, 1)
-
-    probed = float(np.mean([within(probe.core) for probe in probes]))
-    return float(np.clip(within(region) / probed, 0.2, 1)) if probed > 0 else 1.0
-
-
-def _detail(thumbnail: np.ndarray) -> np.ndarray:
-    known = np.isfinite(thumbnail)
-    return np.nan_to_num(np.hypot(*np.gradient(np.where(known, thumbnail, np.nan))))
-
-
-def _shrunk(region: Region) -> Region:
-    top, bottom, left, right = region
-    return top + RIM, bottom - RIM, left + RIM, right - RIM
-
-
-def _divided(region: Region, parts: int) -> list[Region]:
-    if parts == 1:
-        return [region]
-    top, bottom, left, right = region
-    if bottom - top >= right - left:
-        halves = (top, (top + bottom) // 2, left, right), ((top + bottom) // 2, bottom, left, right)
-    else:
-        halves = (top, bottom, left, (left + right) // 2), (top, bottom, (left + right) // 2, right)
-    return [part for half in halves for part in _divided(half, parts // 2)]
-
-
-def _most_detailed(detail: np.ndarray, binning: int, part: Region, side: int) -> Region:
-    top, bottom, left, right = part
-    height = min(bottom - top, max(side, side**2 // (right - left)))
-    width = min(right - left, side**2 // height)
-    sums = detail[top // binning : bottom // binning, left // binning : right // binning]
-    sums = np.pad(sums.cumsum(0, float).cumsum(1), ((1, 0), (1, 0)))
-    down, across = (
-        max(1, min(n // binning, m - 1)) for n, m in zip((height, width), sums.shape, strict=True)
-    )
-    totals = (
-        sums[down:, across:]
-        - sums[:-down, across:]
-        - sums[down:, :-across]
-        + sums[:-down, :-across]
-    )
-    row, col = divmod(int(totals.argmax()), totals.shape[1]) if totals.size else (0, 0)
-    row, col = min(top + row * binning, bottom - height), min(left + col * binning, right - width)
-    return row, row + height, col, col + width
+    region: Region
+    scale: Scale
+    kinds: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
-    """What one probe shows.
+class Probe:
+    """One patch, solved.
 
     Attributes
     ----------
@@ -126,57 +58,146 @@ class Reading:
     """
 
     estimate: Estimate
-    equations: Equations
+    equations: fit.Equations
     samples: np.ndarray
-    powers: np.ndarray
     pairs: np.ndarray
     has_outliers: bool
 
 
-def read_probe(model: Model, cleaned: Cleaned, terms: int, probes: int, quiet: float) -> Reading:
-    sampling, block, estimate = cleaned.sampling, cleaned.block, cleaned.estimate
-    samplers = sampling.samplers(estimate.spline)
-    if cleaned.moving is not None:
-        block = without(block, sampling.onto_block(cleaned.moving))
-    if cleaned.outliers is not None:
-        # A frame that is contradicted all over is misplaced or alien, which must show in its fit.
-        outliers = cleaned.outliers & np.isfinite(block)
-        block = without(block, outliers & (outliers.mean((1, 2), keepdims=True) < 2 * SPECKLED))
-    precisions = model.light.precision(model.noise)
-    equations = normal_equations(
-        block,
-        sampling,
-        samplers,
-        model.noise,
-        model.field,
-        terms,
-        precisions,
-        estimate.steepness,
-        quiet,
-    )
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """The probes of one plane, as they came out under `model`.
 
-    seen = np.flatnonzero(model.used & (equations.pixels > 0))
-    picks = np.array(
-        [seen[run][0] for run in spans(len(seen), -(-len(seen) // 10)) if len(seen)], int
-    )
-    samples, pairs = np.zeros((4, 0), np.float32), np.zeros(3)
-    if len(picks):
-        predicted, down, across = (sample(picks) for sample in samplers)
-        residuals = block[picks] - predicted
-        residuals[np.isinf(residuals)] = np.nan
-        if cleaned.outliers is not None:
-            residuals[cleaned.outliers[picks]] = np.nan
-        pairs = shared_by_pairs(residuals, sampling.origins[picks], model.noise)
-        residuals *= np.sqrt(model.weights[picks]).astype(np.float32)[:, None, None]
-        known = np.flatnonzero(np.isfinite(residuals))
-        known = known[:: (len(known) * probes // NOISE_SAMPLES) | 1]
-        residual, light, down, across = (
-            a.ravel()[known] for a in (residuals, predicted, down, across)
+    A model that `is_rough` may have whole frames misplaced, so little is concluded from misfit.
+    `usual_detail` is the power of the region's detail as a share of that in the probes.
+    """
+
+    model: Model
+    survey: Survey
+    scope: Scope
+    tiles: list[Grid]
+    usual_detail: float
+    multiple: int
+    solved: tuple[Probe, ...] = ()
+    is_rough: bool = True
+
+    @classmethod
+    def placed(cls, model: Model, survey: Survey, scope: Scope, multiple: int = 1) -> "Probes":
+        """A `multiple` of the usual number of probes, where the specimen has most detail."""
+        k, scale = model.anchor, probe_scale(model.optics, scope.scale)
+        detail = DetailMap.of_thumbnail(survey.thumbnails[k], survey.binning, model.motion[[k]])
+        cores = probe_cores(scope.region, scale, model.plane.count, detail, multiple)
+        probed = float(np.mean([detail.power(core) for core in cores]))
+        usual = float(np.clip(detail.power(scope.region) / probed, 0.2, 1)) if probed else 1.0
+        return cls(
+            model, survey, scope, [Grid.around(c, scale, RIM) for c in cores], usual, multiple
         )
-        steepness = sampling.onto_block(estimate.steepness, picks).flat[known]
-        samples = np.array([residual, light, steepness, down**2 + across**2])
 
-    coverage = estimate.fused.coverage[:: sampling.tile.scale[0], 1 :: sampling.tile.scale[1]]
-    seen_share = float(np.mean(coverage > 1e-3 * coverage.max()))
-    powers = ring_powers(estimate.spectrum, sampling.tile, seen_share)
-    return Reading(estimate, equations, samples, powers, pairs, cleaned.outliers is not None)
+    def are_too_few(self, model: Model) -> bool:
+        """Whether the shifts that these probes gave to `model` are too unsure."""
+        errors = model.uncertainty[model.used]
+        is_unsure = np.isnan(errors).any() or np.median(errors) > UNSURE
+        return bool(self.scope.kinds and self.multiple == 1 and not self.is_rough and is_unsure)
+
+    def under(self, model: Model, is_rough: bool) -> "Probes":
+        """The probes solved under another model, starting from their estimates so far."""
+        probes = self.placed(model, self.survey, self.scope, 4) if self.are_too_few(model) else self
+        probes, solver = replace(probes, model=model, is_rough=is_rough), Solver.neutral(model)
+        solver = replace(solver, tolerance=solver.tolerance * (3 if is_rough else 0.5))
+
+        def solve(n: int) -> Probe:
+            start = probes.solved[n].estimate if probes.solved else None
+            return probes._read(
+                clean(model, probes.tiles[n], solver, start, PROBE_DAMAGE, is_rough)
+            )
+
+        solved = each(solve, range(len(probes.tiles)), "Fitting the frames")
+        return replace(probes, solved=tuple(solved))
+
+    @cached_property
+    def equations(self) -> fit.Equations:
+        return fit.total(probe.equations for probe in self.solved)
+
+    @cached_property
+    def drifts_far(self) -> bool:
+        """Whether the specimen travels far enough to show uneven light."""
+        far = FAR_DRIFT * min(self.model.plane.shape) + 4
+        return bool(self.model.travel.max() > far and self.model.used.sum() >= 8)
+
+    @property
+    def motion_terms(self) -> np.ndarray:
+        """The basis of the motion in the fit; empty if the motion is exact."""
+        return fit.motion_terms(self.model.motion.basis[:, : 6 * bool(self.scope.kinds)])
+
+    @cached_property
+    def free_step(self) -> fit.Step:
+        """The step of each frame if its motion, light and focus may all change."""
+        tilts = fit.terms(fit.OFFSET_TILT, fit.GAIN_TILT)[:, : 4 * self.drifts_far]
+        return self.equations.solve(np.c_[fit.APPEARANCE, tilts, self.motion_terms])
+
+    @cached_property
+    def show_new_pattern(self) -> bool:
+        """Whether the sensor has a pattern that the model lacks, to which any fit is drawn."""
+        model, (product, square, count) = self.model, np.sum([p.pairs for p in self.solved], axis=0)
+        can_tell = model.used.sum() >= 4 and model.travel.max() >= TELLING_MOTION
+        if model.sensor.pattern is not None or not (count and square and can_tell):
+            return False
+        least = PLAIN_PATTERN if self.is_rough else FAINTEST_PATTERN
+        return bool(product / square > least + 5 / np.sqrt(count))
+
+    def _read(self, cleaned: Cleaned) -> Probe:
+        model, sampling, block, estimate = (
+            self.model,
+            cleaned.sampling,
+            cleaned.block,
+            cleaned.estimate,
+        )
+        if cleaned.moving is not None:
+            block = without(block, sampling.onto_block(cleaned.moving))
+        if cleaned.outliers is not None:
+            # A frame that is contradicted all over is misplaced or alien, which its fit must show.
+            outliers = cleaned.outliers & np.isfinite(block)
+            block = without(block, outliers & (outliers.mean((1, 2), keepdims=True) < 2 * SPECKLED))
+        may_turn = any(kind_named(kind).BASIS[2:].any() for kind in self.scope.kinds)
+        count = fit.TERMS if self.drifts_far else (fit.LINEAR if may_turn else fit.SHIFT).stop
+        equations = fit.against_estimate(model, sampling, block, estimate, count)
+
+        picks = evenly(np.flatnonzero(model.used & (equations.pixels > 0)), 10)
+        samples, pairs = np.zeros((4, 0), np.float32), np.zeros(3)
+        if len(picks):
+            predicted, down, across = (one(picks) for one in sampling.samplers(estimate.spline))
+            residuals = block[picks] - predicted
+            residuals[np.isinf(residuals)] = np.nan
+            if cleaned.outliers is not None:
+                residuals[cleaned.outliers[picks]] = np.nan
+            pairs = shared_by_pairs(residuals, sampling.origins[picks], model.noise)
+            residuals *= np.sqrt(model.weights[picks]).astype(np.float32)[:, None, None]
+            known = np.flatnonzero(np.isfinite(residuals))
+            known = known[:: (len(known) * len(self.tiles) // NOISE_SAMPLES) | 1]
+            steepness = sampling.onto_block(estimate.steepness, picks)
+            parts = [a.flat[known] for a in (residuals, predicted, steepness, down, across)]
+            samples = np.array([*parts[:3], parts[3] ** 2 + parts[4] ** 2])
+        return Probe(estimate, equations, samples, pairs, cleaned.outliers is not None)
+
+
+def probe_scale(optics: Optics, scale: Scale) -> Scale:
+    """A grid that holds nearly all that the frames record; else aliasing would pass for noise."""
+    beyond = np.array([1.3])
+    passes_more = abs(optics.radial(beyond) * optics.pixel_transfer(beyond))[0] > 0.02
+    return tuple(min(max(size, 2), 4) if passes_more else 2 for size in scale)
+
+
+def probe_cores(
+    region: Region, scale: Scale, frames: int, detail: DetailMap, multiple: int, larger: float = 1
+) -> list[Region]:
+    """A `multiple` of the usual number of probes, of a `larger` area; all of a small region."""
+    area = min(FINE_PIXELS // math.prod(scale), FRAME_PIXELS // frames)
+    side, field = max(LEAST_SIDE, math.isqrt(int(area * larger / 4))), math.prod(sides(region))
+    if field <= 7 * side**2 * multiple:
+        cores = divided(region, 1 if field < 2 * LEAST_SIDE**2 else 2 * multiple)
+    else:
+        cores = patches_in(region, side, 4 * multiple, detail)
+    # The outermost pixels settle last and tell little, so the solver need not wait for them.
+    return [
+        (top + RIM, bottom - RIM, left + RIM, right - RIM) for top, bottom, left, right in cores
+    ]

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from ..camera.tile import Scale, Tile
-from ..solver.iterate import dot
-from ..solver.priors import Gaussian, Mean
+from ..model.grid import Grid, Scale
+from ..solver.priors.base import Prior
+from ..solver.problem import dot
 from ..stack.threads import kernel
-from .steps import Step
-from .strength import Response
+from .rungs import Rung
+from .strength import response_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,22 +28,22 @@ class Cascade:
     cost: np.ndarray
 
     @classmethod
-    def of(cls, steps: list[Step], priors: list[Mean | Gaussian], tile: Tile) -> "Cascade":
+    def of(cls, rungs: list[Rung], priors: list[Prior], tile: Grid) -> "Cascade":
         """The terms of the spectrum that `tile` has, which may be on a coarser grid."""
-        scale, frequencies = steps[-1].scale, tile.frequencies()
+        scale, frequencies = rungs[-1].scale, tile.frequencies()
         averaged = (
             np.cos(np.pi * f / size * (size % 2 == 0)).astype(np.float32)
             for f, size in zip(frequencies, scale, strict=True)
         )
         gain = 1 / np.outer(*averaged)  # `_centred` has blurred by this much.
-        for step, prior in zip(steps, priors, strict=True):
-            response = Response.of(step, prior, *frequencies)
+        for rung, prior in zip(rungs, priors, strict=True):
+            response = response_of(rung, prior, *frequencies)
             weight = np.array(prior.strength * prior.weight, np.float32)
             before, own = gain, response.gain(weight)
             gain = before * own
         cost = (1 - response.transfer * own) ** 2
         cost += weight * response.stiffness * (own - response.mean) ** 2
-        return cls(scale, gain, cost * before**2 / np.float32(2 * prior.evidence.variance))
+        return cls(scale, gain, cost * before**2 / np.float32(2 * prior.statistics.variance))
 
     def solve(self, mosaic: np.ndarray) -> tuple[np.ndarray, float]:
         """The last level's spectrum, and its cost."""

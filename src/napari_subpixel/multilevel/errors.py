@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from ..camera.optics import Optics
-from ..camera.tile import Region, Scale
-from ..registration.motion import kind_of
-from ..solver.priors import Evidence
+from ..model.grid import Region, Scale
+from ..model.motion import Motion
+from ..model.optics import Optics
+from ..model.statistics import Statistics
 from .fill import NEIGHBOURS, WEIGHTS
 from .resample import Links
 
@@ -22,37 +22,27 @@ STEPS = 16  # frequencies for each cycle per camera pixel
 SOURCES = np.arange(-STEPS, STEPS) / STEPS
 
 
-def local_shifts(
-    transforms: np.ndarray, frame_shape: tuple[int, int], region: Region, count: int
-) -> np.ndarray:
+def local_shifts(motion: Motion, region: Region, count: int) -> np.ndarray:
     """(places, T, 2) the frames' shifts at `count` places, or at one if it stands for all.
 
     NaN where a frame does not see the place.
     """
-    placed = np.isfinite(transforms).all((1, 2))
-    linear = np.where(placed[:, None, None], transforms[:, :2, :2], np.eye(2))
-    shift = transforms[:, :2, 2]
-    if kind_of(transforms) == "translation" and np.all(4 * abs(shift[placed]) < frame_shape):
-        return shift[None]
+    if motion.is_shifted and np.all(4 * abs(motion.shifts[motion.placed]) < motion.shape):
+        return motion.shifts[None]
     # A lattice of the golden ratio, which does not beat with the phases of a turned frame.
     n = np.arange(count) + 0.5
     shares = np.c_[n / count, n * (np.sqrt(5) - 1) / 2 % 1]
     places = np.floor(region[::2] + shares * np.subtract(region[1::2], region[::2]))[:, None]
-    pixels = np.rint(np.einsum("kij,pkj->pki", np.linalg.inv(linear), places - shift))
-    seen = np.all((pixels >= 0) & (pixels < frame_shape), -1, keepdims=True)
-    return np.where(seen, np.einsum("kij,pkj->pki", linear, pixels) + shift - places, np.nan)
+    pixels = np.rint(motion.to_frames(places))
+    seen = np.all((pixels >= 0) & (pixels < motion.shape), -1, keepdims=True)
+    return np.where(seen, motion.to_reference(pixels) - places, np.nan)
 
 
 def null_positions(
-    transforms: np.ndarray,
-    weights: np.ndarray,
-    frame_shape: tuple[int, int],
-    region: Region,
-    scale: Scale,
-    reach: float,
+    motion: Motion, weights: np.ndarray, region: Region, scale: Scale, reach: float
 ) -> np.ndarray:
     """(scale²,) the uniform frames that no frame reaches, in more than half of the region."""
-    places = local_shifts(transforms, frame_shape, region, 55)
+    places = local_shifts(motion, region, 55)
     return np.mean([Links.of(at, weights, scale, reach).is_null for at in places], axis=0) > 0.5
 
 
@@ -76,20 +66,20 @@ class Errors:
         cls,
         links: list[Links],
         weights: np.ndarray,
-        evidence: Evidence,
+        statistics: Statistics,
         optics: Optics,
         scale: Scale,
     ) -> "Errors":
         """The mean over the `links` of some places."""
         area = optics.pixel_transfer(SOURCES)
         seen = np.abs(np.outer(area, area) * optics.psf_transfer(SOURCES, SOURCES)) ** 2
-        seen *= evidence.spectrum.at(SOURCES[:, None] ** 2 + SOURCES**2)
+        seen *= statistics.spectrum.at(SOURCES[:, None] ** 2 + SOURCES**2)
         power, common = np.zeros((STEPS * scale[0], STEPS * scale[1])), []
         for here in links:
             transfers, shares = _transfers(here, scale, len(weights))
             harmonics = fft.fft2(transfers, axes=(0, 1), norm="forward")
             common.append(harmonics[0, 0].copy())
-            noise = evidence.variance * np.sum(shares[weights > 0] ** 2 / weights[weights > 0])
+            noise = statistics.variance * np.sum(shares[weights > 0] ** 2 / weights[weights > 0])
             power += (_thrown(harmonics, seen) + noise) / len(links)
         # Cosines do not tell a frequency from its mirror image.
         power = (power + np.roll(power[::-1], 1, 0)) / 2

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..camera.optics import to_image
-from ..camera.sampling import Sampling
-from ..camera.tile import Scale, Tile
-from ..registration.motion import translations
+from ..model.grid import Grid, Scale
+from ..model.motion import Motion
+from ..model.optics import to_image
+from ..model.sampling import Sampling
 from ..solver.fusion import fuse
 from ..solver.solve import Estimate, Solver
 from .resample import apart, shifts_of
-from .steps import Step, ratio
+from .rungs import Rung, ratio
 
 Group = tuple[slice, slice]
 
@@ -40,24 +40,24 @@ class Level:
     scale: Scale
 
 
-def groups(scale: Scale, step: Step) -> list[Group]:
+def groups(scale: Scale, rung: Rung) -> list[Group]:
     """Where in the mosaic each group lies: the images that are 1 / factor of their pixel apart."""
-    down, across = ratio(scale, step.scale)
+    down, across = ratio(scale, rung.scale)
     return [(slice(a, None, down), slice(b, None, across)) for a, b in np.ndindex(down, across)]
 
 
 def solve_groups(
-    mosaic: np.ndarray, tile: Tile, step: Step, solver: Solver
+    mosaic: np.ndarray, tile: Grid, rung: Rung, solver: Solver
 ) -> Iterator[tuple[Group, Estimate]]:
     """The estimate for each group that has any data."""
     # To the solver the group's images are the frames of a camera with smaller pixels.
-    shape = tile.shape[0] * step.before[0], tile.shape[1] * step.before[1]
-    small = Tile((0, shape[0], 0, shape[1]), (0, 0), shape, step.factor, tile.margin)
-    sampling = Sampling(small, translations(shifts_of(step.factor, step.factor)), shape)
-    level = replace(tile, scale=step.scale)
-    blur = step.blur_on(level)
-    for group in groups(tile.scale, step):
-        images = apart(mosaic[group], step.factor)
+    shape = tile.shape[0] * rung.before[0], tile.shape[1] * rung.before[1]
+    small = Grid((0, shape[0], 0, shape[1]), (0, 0), shape, rung.factor, tile.margin)
+    sampling = Sampling(small, Motion.of_shifts(shifts_of(rung.factor, rung.factor), shape))
+    level = replace(tile, scale=rung.scale)
+    blur = rung.blur_on(level)
+    for group in groups(tile.scale, rung):
+        images = apart(mosaic[group], rung.factor)
         block = sampling.cut(lambda *place, images=images: images[place])  # type: ignore[misc]
         present = np.isfinite(block).any((1, 2))
         if present.any():
@@ -65,9 +65,9 @@ def solve_groups(
             yield group, solver.finish(solver.first(fused, None, blur))
 
 
-def next_mosaic(mosaic: np.ndarray, tile: Tile, step: Step, solver: Solver) -> np.ndarray:
+def next_mosaic(mosaic: np.ndarray, tile: Grid, rung: Rung, solver: Solver) -> np.ndarray:
     """One level's images, from those of the level before."""
     images = np.full_like(mosaic, np.nan)
-    for group, estimate in solve_groups(mosaic, tile, step, solver):
+    for group, estimate in solve_groups(mosaic, tile, rung, solver):
         images[group] = to_image(estimate.spectrum)
     return images

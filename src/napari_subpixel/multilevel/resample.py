@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..camera.sampling import Sampling
-from ..camera.tile import Scale
+from ..model.grid import Scale
+from ..model.sampling import Sampling
 from ..stack.threads import kernel
 
 SIGMA = 0.5  # fine pixels; of the Gaussian weights in eq. 13 and 14
@@ -68,12 +68,12 @@ def to_mosaic(
     rows, cols = sampling.tile.shape
     shape = rows * scale[0], cols * scale[1]
     if sampling.is_shifted:
-        links = Links.of(sampling.cameras[:, :, 2], weights, scale, reach)
+        links = Links.of(sampling.corners, weights, scale, reach)
         mosaic, shares = np.empty(shape, np.float32), links.weights.astype(np.float32)
         _gather_shifted(block, links.starts, links.frames, links.carries, shares, mosaic)
         return mosaic
     total, weight = np.zeros((2, *shape), np.float32)
-    _scatter_warped(block, sampling.cameras * np.c_[list(scale)], weights, reach, total, weight)
+    _scatter_warped(block, sampling.positions(), scale, weights, reach, total, weight)
     with np.errstate(invalid="ignore"):
         return total / weight
 
@@ -132,7 +132,8 @@ def _gather_shifted(
 @kernel()
 def _scatter_warped(
     block: np.ndarray,
-    maps: np.ndarray,
+    places: np.ndarray,
+    scale: tuple[int, int],
     weights: np.ndarray,
     reach: float,
     total: np.ndarray,
@@ -143,8 +144,7 @@ def _scatter_warped(
         for i in range(block.shape[1]):
             for j in range(block.shape[2]):
                 value = block[k, i, j]
-                y = maps[k, 0, 0] * i + maps[k, 0, 1] * j + maps[k, 0, 2]
-                x = maps[k, 1, 0] * i + maps[k, 1, 1] * j + maps[k, 1, 2]
+                y, x = places[k, 0, i, j] * scale[0], places[k, 1, i, j] * scale[1]
                 if not (abs(value) < np.inf and 0 <= y < rows - 1 and 0 <= x < cols - 1):
                     continue
                 top, left = int(y), int(x)

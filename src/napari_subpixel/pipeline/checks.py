@@ -8,8 +8,8 @@ from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
-from ..camera.psf import Airy, MeasuredPSF
-from ..camera.tile import Region, Scale
+from ..model.grid import Region, Scale
+from ..model.psf import Airy, MeasuredPSF
 from ..stack.errors import InputError
 from ..stack.stack import Stack
 from .options import OnePSF, Options
@@ -50,18 +50,8 @@ def checked(options: Options, stack: Stack) -> Options:
 
     count, channels = stack.sizes["T"], _channel_count(stack)
     scale = scale_of(options.scale)
-    exclude = sorted(
-        {
-            _index(k, "excluded frame", count)
-            for k in np.ravel(
-                list(
-                    np.atleast_1d(options.exclude)
-                    if np.isscalar(options.exclude)
-                    else options.exclude
-                )
-            )
-        }
-    )
+    listed = [options.exclude] if np.isscalar(options.exclude) else list(options.exclude)
+    exclude = sorted({_index(k, "excluded frame", count) for k in np.ravel(np.array(listed))})
     if count - len(exclude) < 2:
         raise InputError(
             f"Excluding {len(exclude)} of {count} frames leaves fewer than two. Exclude fewer."
@@ -77,7 +67,7 @@ def checked(options: Options, stack: Stack) -> Options:
 
     return replace(
         options,
-        scale=scale[0] if scale[0] == scale[1] else scale,
+        scale=scale[0] if scale[0] == scale[1] else (scale[0], scale[1]),
         axes=stack.axes,
         psf=_checked_psf(options, stack, channels),
         reference=None

@@ -6,59 +6,52 @@ channels are never moved: their offsets may be the finding.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 
-from ..estimation.image import Imager
-from ..registration.motion import translations
+from ..estimation import fit
+from ..estimation.imager import Imager
+from ..estimation.patches import patches_in
+from ..model.grid import whole
+from ..model.motion import Motion
 from .job import Job
-from .stages import Fit
+from .stages import Imagers
 
 SIDE = 96  # camera pixels in the middle of the field, on which the offset is measured
 ALIKE = 0.8  # Colours whose detail correlates less than this show different things.
 OFFSETS = 0.05, 0.7  # camera pixels; less does not show, and more is no mere fringe
 
 
-def with_aligned_colours(job: Job, fits: list[Fit]) -> tuple[list[Fit], float]:
-    """The fits with every colour moved on to green, and the largest such move."""
-    if job.stack.sizes.get("S", 0) < 3:
-        return fits, 0.0
-    colours = [job.layout.along(fit.index, "S") for fit in fits]
-    firsts = {
-        c: fit.imager for c, fit in reversed(list(zip(colours, fits, strict=True))) if fit.imager
-    }
+def with_aligned_colours(job: Job, imagers: Imagers) -> tuple[Imagers, float]:
+    """The imagers with every colour moved on to green, and the largest such move in pixels."""
+    firsts = {job.layout.along(key, "S"): one for key, one in reversed(imagers.items()) if one}
     if not firsts.keys() >= {0, 1, 2}:
-        return fits, 0.0
-    rows, cols = job.stack.sizes["Y"], job.stack.sizes["X"]
-    top, left = max(0, (rows - SIDE) // 2), max(0, (cols - SIDE) // 2)
-    middle = top, min(rows, top + SIDE), left, min(cols, left + SIDE)
-    images = [
-        Imager(firsts[c].model, firsts[c].solver, (2, 2), (2, 2)).image(middle) for c in range(3)
-    ]
-    offsets = {c: _offset(images[c], images[1]) / 2 for c in (0, 2)}
+        return imagers, 0.0
+    red, green, blue = (_detail(firsts[colour]) for colour in range(3))
+    offsets = {0: _offset(red, green), 2: _offset(blue, green)}
     offsets = {c: d for c, d in offsets.items() if OFFSETS[0] < np.hypot(*d) < OFFSETS[1]}
+    moved = dict(imagers)
+    for key, imager in imagers.items():
+        if imager and (colour := job.layout.along(key, "S")) in offsets:
+            motion = imager.model.motion
+            motion = motion.then(Motion.of_shifts(offsets[colour][None], motion.shape))
+            moved[key] = replace(imager, model=replace(imager.model, motion=motion))
+    return moved, max((float(np.hypot(*d)) for d in offsets.values()), default=0.0)
 
-    def moved(fit: Fit, colour: int) -> Fit:
-        if fit.imager is None or colour not in offsets:
-            return fit
-        model = fit.imager.model
-        model = replace(model, transforms=translations(offsets[colour][None]) @ model.transforms)
-        return replace(fit, imager=replace(fit.imager, model=model))
 
-    return list(map(moved, fits, colours)), max(
-        (float(np.hypot(*d)) for d in offsets.values()), default=0.0
-    )
+def _detail(imager: Imager) -> np.ndarray:
+    """The fine detail in the middle of the field at scale 2, with a contrast of 1."""
+    options = replace(imager.options, scale=(2, 2), is_multilevel=False)
+    (middle,) = patches_in(whole(imager.model.plane.shape), SIDE, 1)
+    image = Imager(imager.model, options, imager.solver, (2, 2)).image(middle).astype(float)
+    detail = ndimage.gaussian_filter(image, 0.8) - ndimage.gaussian_filter(image, 2.5)
+    return (detail / (detail.std() or 1)).astype(np.float32)
 
 
 def _offset(image: np.ndarray, green: np.ndarray) -> np.ndarray:
-    """Where green shows what `image` shows at a pixel, from that pixel; zero if they are unlike."""
-    image, green = (
-        ndimage.gaussian_filter(one, 0.8, output=float)
-        - ndimage.gaussian_filter(one, 2.5, output=float)
-        for one in (image, green)
-    )
-    terms = np.array([green, *np.gradient(green)]).reshape(3, -1).T
-    found = np.linalg.lstsq(terms, image.ravel())[0]
-    is_alike = found[0] > 0 and np.sum((terms @ found) ** 2) > ALIKE**2 * np.sum(image**2)
-    return found[1:] / found[0] if is_alike else np.zeros(2)
+    """The shift in camera pixels that lays `image` on green; zero if they are unlike."""
+    start = Motion.of_shifts(np.zeros((1, 2)), green.shape)
+    motion, equations = fit.converged(start, partial(fit.against_picture, green, image[None]), 0.01)
+    return motion.shifts[0] / 2 * (equations.likeness[0] > ALIKE)

@@ -1,38 +1,49 @@
 """A stack with its checked options, and what follows from the two."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from ..camera.optics import Optics
-from ..camera.psf import Gaussian
-from ..camera.tile import Region, Scale
-from ..estimation.calibrate import Task
-from ..estimation.strength import Wishes
+from ..estimation.imager import ImageOptions
+from ..model.grid import Region, Scale, sides
+from ..model.motions import KINDS
+from ..model.optics import Optics
+from ..model.psf import ASSUMED_SIGMA, GaussianPSF
+from ..stack.axes import as_stack
 from ..stack.stack import Stack
-from .checks import region_in, scale_of
+from .checks import checked, options_from, region_in, scale_of
 from .options import OnePSF, Options
 from .planes import Index, Layout
-
-# A PSF that is too wide rings, while one that is too narrow is merely soft, and the frames cannot
-# prove a blur that they all share. So an unknown one is taken as narrow as real optics get.
-ASSUMED_SIGMA = 0.18
-LEAST_PROBED = 64  # camera pixels; a smaller region is calibrated with its surroundings
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """A stack with its checked options. With `remote`, planes are still on the user's own data."""
+    """A stack with its checked options.
+
+    If it is `remote`, the planes are read from the user's own data, by a cluster. If it
+    `remembers`, solved tiles are kept for inspection.
+    """
 
     stack: Stack
     options: Options
     remote: bool = False
     remembers: bool = True
 
+    @classmethod
+    def of(cls, frames: Any, given: dict[str, Any]) -> "Job":
+        options = options_from(given)
+        stack = as_stack(frames, options.axes)
+        return cls(stack, checked(options, stack))
+
     @property
     def layout(self) -> Layout:
         return Layout(self.stack)
+
+    @property
+    def calibrated(self) -> Stack:
+        """The stack with the pixel size that was typed, if one was."""
+        typed = dict.fromkeys("YX", self.options.pixel_size) if self.options.pixel_size else {}
+        return replace(self.stack, spacing=self.stack.spacing | typed)
 
     @property
     def scale(self) -> Scale:
@@ -42,7 +53,7 @@ class Job:
     def region(self) -> Region:
         return region_in(self.options.region, self.stack)
 
-    @property
+    @cached_property
     def windows(self) -> list[tuple[int, int]]:
         """The frames of each image: all of them, unless a movie is asked for."""
         count = self.stack.sizes["T"]
@@ -51,44 +62,41 @@ class Job:
         return [(start, start + length) for start in starts]
 
     @property
+    def image_axes(self) -> str:
+        return self.stack.axes if self.options.window else self.stack.axes.replace("T", "")
+
+    @property
     def image_shape(self) -> tuple[int, ...]:
         """In the engine's order of axes."""
-        top, bottom, left, right = self.region
-        sides = (bottom - top) * self.scale[0], (right - left) * self.scale[1]
-        return (*self.layout.shape, len(self.windows), *sides)
+        rows, cols = sides(self.region)
+        return (*self.layout.shape, len(self.windows), rows * self.scale[0], cols * self.scale[1])
 
-    def optics(self, psf: OnePSF) -> Optics:
-        psf = ASSUMED_SIGMA if psf is None else psf
-        return Optics(Gaussian(psf) if isinstance(psf, float) else psf, self.options.fill_factor)
+    @property
+    def motion_kinds(self) -> tuple[str, ...]:
+        """Those that the motion may be fitted as; none if it is given as exact."""
+        if not self.options.refine:
+            return ()
+        return KINDS if self.options.motion == "auto" else (self.options.motion,)
 
-    def wishes(self, index: Index) -> Wishes:
-        options: Any = self.options
-        psf = (
-            options.psf[self.layout.channel(index)]
-            if isinstance(options.psf, list)
-            else options.psf
-        )
-        return Wishes(
+    @property
+    def image_options(self) -> ImageOptions:
+        options = self.options
+        return ImageOptions(
             options.prior,
-            self.optics(psf),
             self.scale,
             options.strength or 1.0,
             options.threshold,
             options.cutoff_ratio,
             descent=options.solver == "descent",
             non_negative=options.dark is not None,
+            is_multilevel=options.method == "multilevel",
+            fill_null=options.fill_null,
         )
 
-    def task(self, index: Index, transforms: np.ndarray, reasons: list[str], **rest: Any) -> Task:
-        sides = []
-        for start, stop, size in zip(
-            self.region[::2], self.region[1::2], (self.stack.sizes[a] for a in "YX"), strict=True
-        ):
-            more = max(0, LEAST_PROBED - (stop - start))
-            start = max(0, min(start - more // 2, size - LEAST_PROBED)) if more else start
-            sides += [start, min(size, max(stop, start + LEAST_PROBED))]
-        region = sides[0], sides[1], sides[2], sides[3]
-        optics = self.wishes(index).optics
-        return Task(
-            transforms, tuple(reasons), region=region, scale=self.scale, optics=optics, **rest
-        )
+    def optics(self, index: Index) -> Optics:
+        psf: Any = self.options.psf
+        return self.optics_with(psf[self.layout.channel(index)] if isinstance(psf, list) else psf)
+
+    def optics_with(self, psf: OnePSF) -> Optics:
+        psf = ASSUMED_SIGMA if psf is None else psf
+        return Optics(GaussianPSF(psf) if isinstance(psf, float) else psf, self.options.fill_factor)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..camera.psf import Airy, MeasuredPSF
+from ..model.psf import Airy, MeasuredPSF
 
 OnePSF = float | Airy | MeasuredPSF | None
 

@@ -1,4 +1,4 @@
-"""From a stack with any axes to planes of (T, Y, X), and from planes back to the stack's order."""
+"""From a stack with any axes to planes of (T, Y, X), with the user's corrections."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -31,6 +31,10 @@ class Layout:
     def shape(self) -> tuple[int, ...]:
         return tuple(self.stack.sizes[axis] for axis in self.others)
 
+    @property
+    def frame_shape(self) -> tuple[int, int]:
+        return self.stack.sizes["Y"], self.stack.sizes["X"]
+
     def along(self, index: Index, axis: str | None) -> int:
         return index[self.others.index(axis)] if axis and axis in self.others else 0
 
@@ -43,13 +47,6 @@ class Layout:
         for index in np.ndindex(self.shape):
             groups[self.along(index, "P")].append(index)
         return groups
-
-    def restored(self, array: Any, keep_frames: bool = True) -> Any:
-        """An array in the engine's order, in the stack's. A T axis of length 1 can be dropped."""
-        if not keep_frames:
-            array = array[..., 0, :, :]
-        order = self.others + "T" * keep_frames + "YX"
-        return array.transpose([order.index(axis) for axis in self.stack.axes if axis in order])
 
 
 def make_planes(stack: Stack, options: Options, private: bool) -> dict[Index, Plane]:

@@ -1,16 +1,13 @@
 """The entry points of the library."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
-from ..estimation.image import Imager
-from ..registration.registration import Registration
-from ..stack.axes import as_stack
+from ..estimation.registration import Registration
 from ..stack.limits import check_output_fits, output_fits
 from ..stack.progress import Report, reporting
 from ..stack.store import MEMORY_BYTES
-from .assemble import solve_now, tiled
-from .checks import checked, options_from
 from .colours import with_aligned_colours
 from .job import Job
 from .planes import make_planes, wait_for_copy
@@ -55,24 +52,20 @@ def reconstruct(
     >>> print(result.verdict)
     >>> result.save("finer.ome.tif")
     """
-    job = make_job(frames, options | {"scale": scale}, remote=client is not None)
+    job = Job.of(frames, options | {"scale": scale})
     shape = job.image_shape
     if not lazy:
         check_output_fits([size for size in shape if size > 1])
     # Inspection is quick if the solved tiles are kept, which takes the image's memory again.
-    small = 4 * math.prod(shape) < MEMORY_BYTES // 2
-    job = Job(job.stack, job.options, job.remote, small or (not lazy and output_fits((4, *shape))))
+    remembers = 4 * math.prod(shape) < MEMORY_BYTES // 2 or (not lazy and output_fits((4, *shape)))
+    job = replace(job, remote=client is not None, remembers=remembers)
     with reporting(progress):
         planes = make_planes(job.stack, job.options, private=not job.remote)
-        located, fits = run_stages(job, planes, client)
-        fits, colour_offset = with_aligned_colours(job, fits)
-        if lazy or client is not None:
-            image, costs = tiled(job, fits, Imager.image, job.scale), list[float]()
-            image = image if lazy else client.compute(image).result()
-        else:
-            image, costs = solve_now(job, fits)
+        located, imagers = run_stages(job, planes, client)
+        imagers, colour_offset = with_aligned_colours(job, imagers)
+        result = Result(job, planes, located, imagers, colour_offset, lazy, client)
     wait_for_copy(planes)
-    return Result(job, planes, located, fits, image, costs, client, colour_offset)
+    return result
 
 
 def register(frames: Any, *, progress: Report | None = None, **options: Any) -> Registration:
@@ -90,13 +83,7 @@ def register(frames: Any, *, progress: Report | None = None, **options: Any) -> 
     -------
     Registration
     """
-    job = make_job(frames, options)
+    job = Job.of(frames, options)
     with reporting(progress):
         planes = make_planes(job.stack, job.options, private=True)
         return registration_of(job, locate_all(job, planes, None, solving=False))
-
-
-def make_job(frames: Any, given: dict[str, Any], remote: bool = False) -> Job:
-    options = options_from(given)
-    stack = as_stack(frames, options.axes)
-    return Job(stack, checked(options, stack), remote)

@@ -1,32 +1,21 @@
 """The record that a saved result carries, and the way back from it to the same run."""
 
-import base64
-import hashlib
-import io
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, fields
-from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..camera.psf import Airy, Gaussian, MeasuredPSF
-from ..files.read import files_of, read
-from ..files.stored import FORMAT_VERSION
+from ..files.records import decode_array, encode_array, plain, record_head
+from ..model.psf import Airy, MeasuredPSF
+from ..reporting.reportable import Reportable
 from ..stack.errors import InputError
 from ..stack.stack import Stack
 from .options import Options
 
-if TYPE_CHECKING:
-    from .result import Result
 
-# XML parsers refuse a text of 10 MB, and a record may hold a dark, a flat, a mask and PSFs.
-LARGEST_KEPT = 1_500_000  # Characters.
-LARGEST_TRIED = 2**26  # Bytes, before compression.
-
-
-def make_record(result: "Result") -> dict[str, Any]:
+def make_record(result: Reportable) -> dict[str, Any]:
     """All that is needed to cite and repeat a run, as plain JSON values."""
     verdict = result.verdict
     top, _, left, _ = result.region
@@ -46,21 +35,6 @@ def make_record(result: "Result") -> dict[str, Any]:
         },
         "notes": list(result.notes),
         "frame_table": plain(result.frame_table),
-    }
-
-
-def record_head(stack: Stack) -> dict[str, Any]:
-    """The start of any record: who made it, and from what."""
-    return {
-        "format_version": FORMAT_VERSION,
-        "version": version("napari-subpixel"),
-        "source": {
-            **_whereabouts(stack),
-            "shape": plain(stack.shape),
-            "axes": stack.axes,
-            "dtype": stack.dtype.name,
-            "spacing": plain(stack.spacing),
-        },
     }
 
 
@@ -101,36 +75,16 @@ def encode_options(options: Options) -> dict[str, Any]:
     return {field.name: _encode(getattr(options, field.name)) for field in fields(options)}
 
 
-def plain(value: Any) -> Any:
-    """NumPy's numbers and arrays as Python's, with None for what JSON cannot hold."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {name: plain(part) for name, part in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [plain(part) for part in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def unpack(packed: str) -> np.ndarray:
-    """An array that a record holds."""
-    with np.load(io.BytesIO(base64.b64decode(packed)), allow_pickle=False) as arrays:
-        return arrays["arr_0"]
-
-
-def _whereabouts(stack: Stack) -> dict[str, Any]:
-    return {
-        "path": None if stack.source is None else str(stack.source),
-        "files": [str(file) for file in files_of(stack)],
-        "series": stack.series,
-    }
+def changed_options(options: Options, stack: Stack) -> dict[str, Any]:
+    """The encoded options that a script must give to repeat a run on the stack's bare pixels."""
+    encoded = encode_options(options) | {"pixel_size": options.pixel_size or stack.pixel_size}
+    defaults = encode_options(Options()) | {"scale": None}
+    return {name: value for name, value in encoded.items() if value != defaults[name]}
 
 
 def _encode(value: Any) -> Any:
     if isinstance(value, Airy):
         return {"kind": "airy", **plain(asdict(value))}
-    if isinstance(value, Gaussian):
-        return float(value.sigma)
     if isinstance(value, MeasuredPSF):
         oversampling = float(value.oversampling)
         return {"kind": "measured", "image": _encode(value.image), "oversampling": oversampling}
@@ -140,28 +94,8 @@ def _encode(value: Any) -> Any:
         is_nested = any(isinstance(part, list | tuple | np.ndarray) for part in value)
         return _encode(np.asarray(value)) if is_nested else [_encode(part) for part in value]
     if getattr(value, "shape", ()):
-        return _encode_array(value)
+        return encode_array(value)
     return str(value) if isinstance(value, float) and not math.isfinite(value) else plain(value)
-
-
-def _encode_array(array: Any) -> dict[str, Any]:
-    """Small arrays are kept whole. Of one from a file, the file's name and checksum are kept."""
-    entry: dict[str, Any] = {"kind": "array", "shape": plain(array.shape)}
-    if isinstance(array, Stack) and array.source is not None:
-        entry |= {**_whereabouts(array), "sha256": _checksum(array)}
-    if math.prod(array.shape) * array.dtype.itemsize <= LARGEST_TRIED:
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, np.asarray(array))
-        if len(packed := base64.b64encode(buffer.getvalue()).decode()) <= LARGEST_KEPT:
-            entry["packed"] = packed
-    return entry
-
-
-def _checksum(stack: Stack) -> str:
-    digest = hashlib.sha256()
-    for index in np.ndindex(stack.shape[:-2]):
-        digest.update(np.asarray(stack[index]).tobytes())
-    return digest.hexdigest()
 
 
 def _decode(value: Any, name: str) -> Any:
@@ -172,19 +106,6 @@ def _decode(value: Any, name: str) -> Any:
     decoders: dict[str, Callable[[], Any]] = {
         "airy": lambda: Airy(value["numerical_aperture"], value["wavelength"], value["pixel_size"]),
         "measured": lambda: MeasuredPSF(_decode(value["image"], name), value["oversampling"]),
-        "array": lambda: unpack(value["packed"]) if "packed" in value else _reread(value, name),
+        "array": lambda: decode_array(value, name),
     }
     return decoders[value["kind"]]()
-
-
-def _reread(entry: Mapping[str, Any], name: str) -> Stack:
-    lost = f"The run cannot be repeated without its `{name}`, which was too large for the record"
-    if "files" not in entry:
-        raise InputError(f"{lost} and came from no file. Give `{name}` again.")
-    try:
-        stack = read(entry["files"], series=entry["series"])
-    except InputError as error:
-        raise InputError(f"{lost}. {error} Give `{name}` again.") from error
-    if _checksum(stack) != entry["sha256"]:
-        raise InputError(f"{lost}, and {entry['path']} has changed since. Give `{name}` again.")
-    return stack

@@ -1,36 +1,37 @@
 """What a run returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..camera.tile import Region, Scale
-from ..estimation.image import Imager
-from ..estimation.strength import clique_sizes
-from ..solver.priors import Huber
+from ..assessment.plane import AssessedPlane
+from ..assessment.resolution import Resolution
+from ..assessment.verdict import Verdict, combined
+from ..estimation.imager import Imager, trial
+from ..model.grid import Region, Scale
+from ..model.status import reasons_for
+from ..multilevel.levels import Level
+from ..reporting.notes import notes_on
+from ..solver.priors.gaussian import Gaussian
+from ..solver.priors.huber import Huber, clique_sizes
 from ..stack.errors import InputError
 from ..stack.plane import Plane
 from ..stack.progress import Report
 from ..stack.stack import Stack
+from .assess import assess
 from .checks import checked, checked_psf, region_in
 from .job import Job
-from .notes import notes_on
 from .options import OnePSF, Options
 from .planes import Index
 from .preview import Previewer
-from .stages import Fit, Located, registration_of
+from .stages import Imagers, Located, registration_of
+from .uniform import Resampled, levels_of, uniform_frames
 from .views import Views
-
-if TYPE_CHECKING:
-    from ..assessment.resolution import Resolution
-    from ..assessment.verdict import Verdict
-    from ..multilevel.levels import Level
-    from .uniform import Resampled
 
 _AS_RUN: Any = object()
 
@@ -83,26 +84,33 @@ class Result:
         job: Job,
         planes: dict[Index, Plane],
         located: list[Located],
-        fits: list[Fit],
-        image: Any,
-        costs: list[float],
-        client: Any = None,
-        colour_offset: float = 0.0,
+        imagers: Imagers,
+        colour_offset: float,
+        lazy: bool,
+        client: Any,
     ) -> None:
-        self.job, self.planes, self.fits, self._client = job, planes, fits, client
-        self.image = image
-        is_movie = job.options.window is not None
-        self.axes = job.stack.axes if is_movie else job.stack.axes.replace("T", "")
-        self.stack = job.stack
+        self.job, self.imagers, self._client = job, imagers, client
+        self.axes, self.stack = job.image_axes, job.stack
         self.scale: Scale = job.scale
         self.region: Region = job.region
-        self.windows = job.windows if is_movie else None
+        self.windows = job.windows if job.options.window else None
         self.registration = registration_of(job, located)
-        self.options: Options = replace(job.options, reference=self.reference)
-        self.notes = notes_on(job, self.registration, fits, colour_offset)
-        self.convergence = Convergence(located[0].costs, costs)
-        self.views = Views(job, fits, planes, self.registration)
+        self.options: Options = job.options
+        self.notes = notes_on(self, colour_offset)
+        self.options = replace(job.options, reference=self.reference)
+        self.views = Views(job, imagers, planes, self.registration)
         self._previewer = Previewer()
+        image = self.views.product("image")
+        if lazy or client is not None:
+            self.image = image.lazy if lazy else client.compute(image.lazy).result()
+        else:
+            self.image = image.computed("Solving")
+        first = next(iter(imagers.values()))
+        costs = list(first.costs.values()) if first and not lazy else []
+        # A tile that finished early keeps its last cost.
+        steps = range(max(map(len, costs), default=0))
+        totals = [sum(tile[min(n, len(tile) - 1)] for tile in costs) for n in steps]
+        self.convergence = Convergence(located[0].costs, totals)
 
     def __repr__(self) -> str:
         used = np.count_nonzero(self.registration.reasons == "")
@@ -138,17 +146,18 @@ class Result:
         count, layout = self.stack.sizes["T"], self.job.layout
         gain, offset = np.full((2, len(table["frame"])), np.nan)
         weight, reasons = np.zeros(len(gain)), table.pop("left_out").astype(object)
-        for fit in self.fits:
-            position = layout.along(fit.index, "P")
-            if fit.imager and fit.index == layout.positions()[position][0]:
-                model, start = fit.imager.model, position * count + self.job.windows[fit.window][0]
-                rows = slice(start, start + model.plane.count)
-                gain[rows], weight[rows], reasons[rows] = (
-                    model.light.gain,
-                    model.weights,
-                    model.reasons,
+        firsts = [group[0] for group in layout.positions()]
+        for key, imager in self.imagers.items():
+            if imager and key[:-1] in firsts:
+                position, model = layout.along(key, "P"), imager.model
+                start, stop = self.job.windows[key[-1]]
+                rows = slice(position * count + start, position * count + stop)
+                originals = self.registration.originals[position]
+                gain[rows], offset[rows] = model.light.gain, model.light.offset(model.plane)
+                weight[rows] = model.weights
+                reasons[rows] = reasons_for(
+                    model.status, {k - start: n for k, n in originals.items()}
                 )
-                offset[rows] = model.light.offset(model.plane)
         gain[np.isnan(table["shift_rows"])] = offset[np.isnan(table["shift_rows"])] = np.nan
         return table | {
             "gain": gain,
@@ -159,11 +168,11 @@ class Result:
 
     def imager(self, plane: dict[str, int] | None = None) -> Imager:
         """The engine's state for a plane, such as {"C": 1}; by default the first with frames."""
-        index = tuple((plane or {}).get(axis, 0) for axis in self.job.layout.others)
-        window = (plane or {}).get("T", 0) if self.windows else 0
-        for fit in self.fits:
-            if fit.imager and (plane is None or (fit.index, fit.window) == (index, window)):
-                return fit.imager
+        key = tuple((plane or {}).get(axis, 0) for axis in self.job.layout.others)
+        key += ((plane or {}).get("T", 0) if self.windows else 0,)
+        for imager in self.imagers.values() if plane is None else [self.imagers.get(key)]:
+            if imager:
+                return imager
         raise InputError(
             f"The result has no plane {plane} with usable frames. Its axes are {self.axes}."
         )
@@ -178,8 +187,11 @@ class Result:
     def threshold_curve(self) -> tuple[np.ndarray, np.ndarray]:
         """Cut-off ratios, and the Huber threshold that each gives (He and Kondi's Fig. 1)."""
         imager, ratios = self.imager(), np.arange(1, 100) / 100
-        scale = max(self.scale[0], 2), max(self.scale[1], 2)
-        sizes = clique_sizes(imager.model, imager.solver, scale, self.region)
+        prior = imager.solver.prior
+        # The Huber prior's first estimate is the Gaussian one.
+        statistics = replace(prior.statistics, spectrum=imager.model.rings.fit(prior.optics))  # type: ignore[union-attr]
+        first = Gaussian.chosen(statistics, prior.optics, prior.scale)
+        sizes = clique_sizes(first, partial(trial, imager.model, self.region))
         return ratios, np.quantile(sizes, ratios) * imager.model.plane.unit
 
     def preview(
@@ -194,61 +206,52 @@ class Result:
 
         `region` is top, bottom, left and right in camera pixels, and `plane` such as {"C": 1}.
         """
-        wishes = self.job.wishes(
-            tuple((plane or {}).get(axis, 0) for axis in self.job.layout.others)
-        )
+        imager, region = self.imager(plane), region_in(region, self.stack)
+        model, options = imager.model, imager.options
         if strength is not None:
             checked(Options(strength=strength), self.stack)
-            wishes = replace(wishes, strength=strength)
+            options = replace(options, strength=strength)
         if psf is not _AS_RUN:
-            psf = checked_psf(psf, self.options.pixel_size or self.stack.pixel_size)
-            wishes = replace(wishes, optics=self.job.optics(psf))
-        if wishes.threshold is None:
-            wishes = replace(wishes, threshold=self.threshold if plane is None else None)
-        return self._previewer.image(self.imager(plane), region_in(region, self.stack), wishes)
+            psf = checked_psf(psf, self.job.calibrated.pixel_size)
+            model = replace(model, optics=self.job.optics_with(psf))
+        if isinstance(prior := imager.solver.prior, Huber):
+            options = replace(options, threshold=prior.threshold * model.plane.unit)
+        return self._previewer.image(imager, Imager.of(model, options, region), region)
 
     @cached_property
-    def uniform(self) -> "Resampled":
+    def uniform(self) -> Resampled:
         """The frames on the scale² uniform sub-pixel positions, with the null frames filled."""
-        from .uniform import uniform_frames
-
-        return uniform_frames(self)
+        return uniform_frames(self.job, self.imagers, self.registration)
 
     @cached_property
-    def levels(self) -> "list[Level]":
+    def levels(self) -> list[Level]:
         """The intermediate images of the multilevel method, from the coarsest on."""
-        from .uniform import levels_of
-
-        return levels_of(self)
+        return levels_of(self.job, self.imagers)
 
     @cached_property
-    def resolution(self) -> "Resolution":
+    def assessed(self) -> list[AssessedPlane]:
+        """The planes on which the verdict and the resolution rest, the best first."""
+        return assess(self.job, self.imagers)
+
+    @cached_property
+    def resolution(self) -> Resolution:
         """The resolution by Fourier ring correlation of two halves of the frames."""
-        from .evidence import resolution_of
-
-        return resolution_of(self)
+        best, pixel_size = self.assessed[0], self.job.calibrated.pixel_size
+        return Resolution.of(best.findings, max(self.scale), pixel_size, best.cutoff, best.name)
 
     @cached_property
-    def verdict(self) -> "Verdict":
+    def verdict(self) -> Verdict:
         """Whether this stack gains resolution, and why."""
-        from .evidence import verdict_of
-
-        return verdict_of(self)
+        return combined({plane.name: plane.verdict for plane in self.assessed}, len(self.imagers))
 
     def as_stack(self) -> Stack:
         """The image with its axes, the finer pixel size and the record of the run."""
         from .record import make_record
 
-        spacing, given = dict(self.stack.spacing), self.options.pixel_size
-        spacing |= {"Y": given, "X": given} if given else {}
-        steps = {"Y": 1 / self.scale[0], "X": 1 / self.scale[1]}
-        steps["T"] = self.options.window_step or self.options.window or 1
-        spacing = {
-            axis: step * steps.get(axis, 1) for axis, step in spacing.items() if axis in self.axes
-        }
-        return Stack(
-            self.image, self.axes, spacing, self.stack.channel_names, record=make_record(self)
+        image = self.views.product("image").geometry.stack(
+            self.image, self.axes, self.job.calibrated
         )
+        return replace(image, record=make_record(self))
 
     def save(
         self,
@@ -283,14 +286,25 @@ class Result:
             progress=progress,
         )
 
-    def script(self, layer_name: str | Sequence[str] | None = None) -> str:
-        """Python that repeats the run, on its file or on the named layer of `viewer`."""
-        from .script import as_script
+    def script(
+        self,
+        layer_name: str | Sequence[str] | None = None,
+        expressions: Mapping[str, str] | None = None,
+    ) -> str:
+        """Python that repeats the run, on its file or on the named layer of `viewer`.
 
-        return as_script(self, layer_name=layer_name)
+        `expressions` holds Python to write for some options in place of their values.
+        """
+        from ..reporting.script import as_script
+        from .record import changed_options
+
+        return as_script(
+            self.stack, changed_options(self.options, self.stack), layer_name, expressions
+        )
 
     def report(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a one-file HTML report with the pictures, plots, frame table and methods."""
-        from .report import write_report
+        from ..reporting.report import write_report
+        from .record import encode_options
 
-        write_report(self, path, overwrite=overwrite)
+        write_report(self, encode_options(self.options), path, overwrite=overwrite)

@@ -1,4 +1,8 @@
-"""The stages of a run, in order: locate the frames, calibrate each plane, choose its solver."""
+"""The stages of a run, in order: survey and search, calibrate, and choose each plane's solver.
+
+At each stage position a few *guides*, such as the channels, find the motion together. Any other
+planes, and the windows of a movie, are then calibrated with that motion.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -6,162 +10,157 @@ from typing import Any
 
 import numpy as np
 
-from ..camera.tile import Scale
-from ..estimation import frames as verdicts
-from ..estimation.calibrate import Calibration, Task
-from ..estimation.image import Imager, Method, solve_jointly
+from ..estimation.coarse import coarse_motion
+from ..estimation.imager import Imager
 from ..estimation.joint import estimate_jointly
-from ..estimation.model import Model
-from ..estimation.strength import choose_solver
-from ..registration.coarse import coarse_transforms
-from ..registration.given import given_transforms
-from ..registration.motion import kind_of, relative_to
-from ..registration.registration import Registration
-from ..registration.survey import Survey, survey
+from ..estimation.loop import calibrate, first_probes
+from ..estimation.patches import surroundings
+from ..estimation.probes import Scope
+from ..estimation.registration import Registration
+from ..estimation.survey import Survey, survey_all
+from ..model.model import Model
+from ..model.motion import Motion
+from ..model.status import Status, is_placed, is_unlike
 from ..stack.errors import InputError
-from ..stack.plane import Blend, Frames, Plane
+from ..stack.plane import Plane
 from ..stack.threads import each
+from .given import given_motions
 from .job import Job
 from .planes import Index
 
+MOST_GUIDES = 6  # More planes would fix the motion little better, and are all held in memory.
 
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """One plane during one window, ready to be solved; `imager` is None if no frame is usable."""
-
-    index: Index
-    window: int
-    imager: Imager | None
-    clipped_share: float = 0.0
+# For each plane's index, followed by the number of a window; None where no frame is usable.
+Imagers = dict[Index, Imager | None]
 
 
 @dataclass(frozen=True, eq=False)
 class Located:
-    """One stage position's motion. `fit` is there if finding it calibrated the only plane too."""
+    """What the guides of one stage position found. The arrays are as in `Model`.
 
-    model: Model
+    `originals` names the frame that each repeat copies, `costs` are those of the joint estimation,
+    and `imagers` are those of the guides, unless a movie is made.
+    """
+
+    motion: Motion
+    uncertainty: np.ndarray
+    status: np.ndarray
+    originals: dict[int, int]
     reference: int
     costs: list[float]
-    fit: Fit | None
+    imagers: Imagers
 
 
-def run_stages(
-    job: Job, planes: dict[Index, Plane], client: Any
-) -> tuple[list[Located], list[Fit]]:
+def run_stages(job: Job, planes: dict[Index, Plane], client: Any) -> tuple[list[Located], Imagers]:
     located = locate_all(job, planes, client, solving=True)
+    done = {key: imager for place in located for key, imager in place.imagers.items()}
+    keys = [(*index, window) for index in planes for window in range(len(job.windows))]
+    shared = [replace(place, imagers={}) for place in located]
     pending = [
-        (index, window, planes[index], _shared(job, place))
-        for place, group in zip(located, job.layout.positions(), strict=True)
-        for index in group
-        for window in range(len(job.windows))
-        if place.fit is None
+        (key, planes[key[:-1]], shared[job.layout.along(key, "P")])
+        for key in keys
+        if key not in done
     ]
-    fits = (
-        each(partial(_fit, job), pending, "Calibrating each plane", client=client)
-        if pending
-        else []
-    )
-    return located, [place.fit for place in located if place.fit] + fits
+    rest = each(partial(_follow, job), pending, "Calibrating each plane", client=client)
+    done |= {key: imager for (key, *_), imager in zip(pending, rest, strict=True)}
+    return located, {key: done[key] for key in keys}
 
 
 def locate_all(job: Job, planes: dict[Index, Plane], client: Any, solving: bool) -> list[Located]:
     groups = [{index: planes[index] for index in group} for group in job.layout.positions()]
-    given = given_transforms(job.options.registration, len(groups), job.stack.sizes["T"])
+    given = given_motions(job.options.registration, job.stack)
     work = partial(_locate, job, solving)
     return each(work, zip(groups, given, strict=True), "Registering", client=client)
 
 
 def registration_of(job: Job, located: list[Located]) -> Registration:
-    def joined(name: str) -> np.ndarray:
-        values = np.array([getattr(place.model, name) for place in located])
-        return values if "P" in job.stack.axes else values[0]
-
-    transforms, shape = joined("transforms"), located[0].model.plane.shape
-    motion = max(
-        (place.model.motion for place in located), key=["translation", "rigid", "affine"].index
-    )
-    return Registration(
-        transforms, shape, located[0].reference, motion, joined("uncertainty"), joined("reasons")
-    )
+    parts = ((place.motion, place.uncertainty, place.status, place.originals) for place in located)
+    motions, uncertainties, statuses, originals = map(list, zip(*parts, strict=True))
+    reference, has_positions = located[0].reference, "P" in job.stack.axes
+    return Registration(motions, uncertainties, statuses, originals, reference, has_positions)
 
 
-def _locate(
-    job: Job, solving: bool, position: tuple[dict[Index, Plane], np.ndarray | None]
-) -> Located:
+def _locate(job: Job, solving: bool, position: tuple[dict[Index, Plane], Motion | None]) -> Located:
     (planes, given), options = position, job.options
-    chosen = [i for i in planes if options.registration_channel in (None, job.layout.channel(i))]
-    index = chosen[0]
-    guide = planes[index]
-    if len(chosen) > 1:
-        guide = Plane(Frames.of(Blend([planes[i].normalised() for i in chosen])))
-    guide = (guide.held() if job.remote else guide).normalised()
-    found = survey(guide)
-    calibration = Calibration(guide, found, _first_task(job, index, found, given))
-    calibration.run()
+    shares = _guides(job, planes)
+    guides = {index: _at_hand(job, planes[index]) for index in shares}
+    surveys = dict(zip(guides, survey_all(list(guides.values())), strict=True))
+    motion, status, originals = _first_motion(
+        job, list(surveys.values()), [*shares.values()], given
+    )
+    reference = _reference(job, motion.placed)
+    scope = Scope(surroundings(job.region, motion.shape), job.scale, job.motion_kinds)
+    motion, starts = motion.relative_to(reference), {}
+    for index, survey in surveys.items():
+        if not (own := _own_status(status, survey)).all():
+            optics = job.optics(index)
+            starts[index] = first_probes(
+                guides[index], survey, motion, own, optics, reference, scope
+            )
+    models, probes = calibrate(list(starts.values()))
 
-    is_only_plane = solving and len(planes) == 1 and options.window is None
-    chosen_solver = _choose_solver(job, index, calibration.model) if is_only_plane else None
-    costs = []
+    imagers, costs = [_imager(job, model) for model in models if solving], list[float]()
     # He and Kondi estimate the motion under the prior that makes the image.
     is_theirs = options.method == "joint" and options.prior in ("huber", "gaussian")
-    if chosen_solver and is_theirs and options.refine and calibration.model.used.sum() > 1:
-        costs = estimate_jointly(calibration, *chosen_solver)
+    if solving and is_theirs and options.refine and models[0].used.sum() > 1:
+        models, costs = estimate_jointly(imagers, probes)
 
-    model = calibration.model
-    placed = np.array([verdicts.is_placed(reason) for reason in model.reasons])
-    placed &= np.isfinite(model.transforms[:, 0, 0])
-    reference = _reference(job, placed)
-    transforms = np.where(placed[:, None, None], relative_to(model.transforms, reference), np.nan)
-    model = replace(
-        model, transforms=transforms, uncertainty=np.where(placed, model.uncertainty, np.nan)
-    )
-    if job.remote:
-        model = replace(model, plane=replace(model.plane, frames=planes[index].frames))
-    fit = chosen_solver and Fit(index, 0, _imager(job, model, *chosen_solver), found.clipped_share)
-    return Located(model, reference, costs, fit)
+    status = np.min([model.status for model in models], axis=0)
+    reference = _reference(job, is_placed(status))
+    motion = models[0].motion.relative_to(reference).only(is_placed(status))
+    uncertainty = np.where(motion.placed, models[0].uncertainty, np.nan)
+    finished: Imagers = {}
+    if solving and options.window is None:
+        for index, imager, model in zip(starts, imagers, models, strict=True):
+            model = replace(model, motion=motion, uncertainty=uncertainty)
+            finished[*index, 0] = replace(imager, model=_on_source(model, planes[index]))
+    return Located(motion, uncertainty, status, originals, reference, costs, finished)
 
 
-def _first_task(job: Job, index: Index, found: Survey, given: np.ndarray | None) -> Task:
-    options = job.options
-    usable = np.isfinite(found.thumbnails).any((1, 2))
+def _guides(job: Job, planes: dict[Index, Plane]) -> dict[Index, float]:
+    """The planes that show the motion best, each with its share in the search."""
+    chosen = [
+        i for i in planes if job.options.registration_channel in (None, job.layout.channel(i))
+    ]
+    if len(chosen) == 1:
+        return {chosen[0]: 1.0}
+    shares = {index: planes[index].normalised().structure() for index in chosen}
+    return {
+        i: shares[i] for i in sorted(chosen, key=shares.__getitem__, reverse=True)[:MOST_GUIDES]
+    }
+
+
+def _first_motion(
+    job: Job, surveys: list[Survey], shares: list[float], given: Motion | None
+) -> tuple[Motion, np.ndarray, dict[int, int]]:
+    """The motion to start from, each frame's status, and the frame that each repeat copies."""
+    options, usable = job.options, np.any([survey.usable for survey in surveys], axis=0)
     if not np.delete(usable, options.exclude).any():
         raise InputError(
             "No frame has a usable pixel: all are NaN, infinite or masked. Check the stack and "
             "the mask."
         )
+    originals = {
+        k: first
+        for k, first in surveys[0].repeats.items()
+        if first not in options.exclude and all(k in survey.repeats for survey in surveys)
+    }
     if given is None:
-        transforms, kind = coarse_transforms(found, usable, options.motion)
+        motion = coarse_motion(surveys, shares, job.layout.frame_shape, job.motion_kinds)
+        motion = motion.with_frames(list(originals), motion[list(originals.values())])
     else:
-        transforms = given.copy()
-        kind = kind_of(given) if options.motion == "auto" else options.motion
-    reasons = [""] * len(usable)
-    for k, first in found.repeats.items():
-        if first not in options.exclude:
-            reasons[k] = verdicts.REPEATED.format(first)
-            transforms[k] = transforms[first] if given is None else transforms[k]
-    placed = usable & np.isfinite(transforms).all((1, 2))
-    for k in options.exclude:
-        reasons[k] = verdicts.EXCLUDED
-    for k in np.flatnonzero(~placed).tolist():
-        unplaced = verdicts.UNMATCHED if given is None else verdicts.NOT_GIVEN
-        reasons[k] = unplaced if usable[k] else verdicts.BLANK
-    if all(reasons):
+        motion = given if options.motion == "auto" else replace(given, kind=options.motion)
+    status = np.full(len(usable), Status.USED)
+    status[list(originals)] = Status.REPEATED
+    status[list(options.exclude)] = Status.EXCLUDED
+    status[~motion.placed] = Status.UNMATCHED if given is None else Status.NOT_GIVEN
+    status[~usable] = Status.BLANK
+    if status.all():
         raise InputError(
             "None of the frames that are not excluded could be placed. Exclude fewer, or give "
             "their shifts as `registration`."
         )
-    reference = _reference(job, placed)
-    transforms = np.where(placed[:, None, None], relative_to(transforms, reference), np.nan)
-    may_grow = options.motion == "auto"
-    return job.task(
-        index,
-        transforms,
-        reasons,
-        motion=kind,
-        may_grow=may_grow,
-        refine=options.refine,
-        reference=reference,
-    )
+    return motion.only(usable), status, originals
 
 
 def _reference(job: Job, placed: np.ndarray) -> int:
@@ -174,47 +173,40 @@ def _reference(job: Job, placed: np.ndarray) -> int:
     return int(frames[np.abs(frames - wanted).argmin()])
 
 
-def _shared(job: Job, place: Located) -> tuple[np.ndarray, list[str], str, int]:
-    """What all planes of a position take from its registration."""
-    reasons = list(place.model.reasons)
-    if job.options.window:  # In a movie the specimen may change, so each window judges for itself.
-        reasons = ["" if r in (verdicts.DIFFERENT, verdicts.BLURRED) else r for r in reasons]
-    return place.model.transforms, reasons, place.model.motion, place.reference
-
-
-def _fit(job: Job, item: tuple[Index, int, Plane, tuple[np.ndarray, list[str], str, int]]) -> Fit:
-    index, window, source, (transforms, reasons, kind, reference) = item
-    start, stop = job.windows[window]
-    if all(reasons[start:stop]):
-        return Fit(index, window, None)
-    source = source.during(start, stop)
-    plane = (source.held() if job.remote else source).normalised()
-    found = survey(plane)
-    if np.isnan(found.thumbnails).all():
-        return Fit(index, window, None)
-    task = job.task(
-        index,
-        transforms[start:stop],
-        reasons[start:stop],
-        motion=kind,
-        may_grow=False,
-        refine=False,
-        reference=None if job.options.window else reference,
+def _follow(job: Job, item: tuple[Index, Plane, Located]) -> Imager | None:
+    """Calibrate one plane during one window, with the motion that the guides found."""
+    (*index, window), source, place = item
+    frames = np.arange(*job.windows[window])
+    source = source.of_frames(frames)
+    plane = _at_hand(job, source)
+    (survey,) = survey_all([plane])
+    # What is blurred or different in the guides need not be so here.
+    status = _own_status(
+        np.where(is_unlike(place.status), Status.USED, place.status)[frames], survey
     )
-    model = Calibration(plane, found, task).run()
-    solver, grid = _choose_solver(job, index, model)
-    model = replace(model, plane=replace(model.plane, frames=source.frames))
-    return Fit(index, window, _imager(job, model, solver, grid), found.clipped_share)
+    if status.all():
+        return None
+    reference = None if job.options.window else place.reference
+    motion, optics = place.motion[frames], job.optics(tuple(index))
+    scope = Scope(surroundings(job.region, plane.shape), job.scale, kinds=())
+    (model,), _ = calibrate([first_probes(plane, survey, motion, status, optics, reference, scope)])
+    imager = _imager(job, model)
+    return replace(imager, model=_on_source(model, source))
 
 
-def _choose_solver(job: Job, index: Index, model: Model) -> tuple[Any, Scale]:
-    return choose_solver(model, job.wishes(index), job.region)
+def _own_status(status: np.ndarray, survey: Survey) -> np.ndarray:
+    return np.where(survey.usable, status, Status.BLANK)
 
 
-def _imager(job: Job, model: Model, solver: Any, grid: Scale) -> Imager:
-    method: Method = solve_jointly
-    if job.options.method == "multilevel":
-        from ..multilevel.method import Multilevel
+def _at_hand(job: Job, plane: Plane) -> Plane:
+    """The plane, ready for being read many times."""
+    return (plane.held() if job.remote else plane).normalised()
 
-        method = Multilevel(job.options.fill_null)
-    return Imager(model, solver, job.scale, grid, method, job.remembers)
+
+def _on_source(model: Model, source: Plane) -> Model:
+    """The model without the copy of its frames, which must not travel through a cluster."""
+    return replace(model, plane=replace(model.plane, frames=source.frames))
+
+
+def _imager(job: Job, model: Model) -> Imager:
+    return replace(Imager.of(model, job.image_options, job.region), remembers=job.remembers)

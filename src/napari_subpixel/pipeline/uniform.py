@@ -1,35 +1,35 @@
 """The uniform frames and the levels of the multilevel method, for a whole stack."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..camera.sampling import Sampling
-from ..camera.tile import Region, Scale, Tile
-from ..estimation.image import Imager
+from ..estimation.imager import Imager
+from ..estimation.registration import Registration
+from ..model.grid import Grid, Region, Scale
+from ..model.motion import Motion
+from ..model.sampling import Sampling
+from ..model.status import Status
 from ..multilevel.errors import null_positions
 from ..multilevel.levels import Level
-from ..multilevel.method import OVERLAP, Multilevel
+from ..multilevel.method import OVERLAP, mosaic_of
 from ..multilevel.resample import apart, reach_of, shifts_of
-from ..multilevel.steps import level_scales, ratio
-from ..registration.given import given_transforms
-from ..registration.registration import Registration
+from ..multilevel.rungs import level_scales, ratio
 from ..solver.tiles import cut_up, tile_side
 from ..stack.errors import InputError
+from ..stack.geometry import Geometry
 from ..stack.limits import check_output_fits
 from ..stack.plane import Plane
 from ..stack.progress import Report, reporting
-from .assemble import cores_of, from_tasks
+from .given import given_motions
 from .job import Job
-from .planes import Index, make_planes, wait_for_copy
-from .reconstruct import make_job
-
-if TYPE_CHECKING:
-    from .result import Result
+from .planes import make_planes, wait_for_copy
+from .products import Product
+from .stages import Imagers
+from .views import cores_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,34 +96,28 @@ def resample(
     >>> uniform = resample(frames, register(frames), 4)
     >>> guesses = uniform.frames[uniform.is_null]
     """
-    job = make_job(frames, {"scale": scale, "axes": axes, "fill_null": fill_null})
-    transforms, weights = _motion(job, registration)
+    job = Job.of(frames, {"scale": scale, "axes": axes, "fill_null": fill_null})
+    motions = _motions_in_use(job, registration)
     with reporting(progress):
         planes = make_planes(job.stack, job.options, private=True)
         wait_for_copy(planes)
-    sources = {}
-    for position, indices in enumerate(job.layout.positions()):
-        for index in indices:
-            sources[index] = _Raw(planes[index], transforms[position], weights[position])
+    sources = {(*i, 0): (plane, motions[job.layout.along(i, "P")]) for i, plane in planes.items()}
     cores = cut_up(job.region, tile_side(job.scale, job.stack.sizes["T"]))
-    images = _tiled(job, sources, cores, (1, 1), _raw_frames)
-    return _resampled(job, images, transforms, weights)
+    paint = partial(_raw_frames, job.scale, fill_null)
+    return _resampled(job, _images(job, sources, paint, cores, (1, 1)), motions)
 
 
-def uniform_frames(result: "Result") -> Resampled:
+def uniform_frames(job: Job, imagers: Imagers, registration: Registration) -> Resampled:
     """The uniform frames of a run, from its corrected frames with the outliers replaced."""
-    job, imagers = result.job, _imagers(result)
-    transforms, weights = _motion(job, result.registration)
-    images = _tiled(job, imagers, cores_of(job, result.fits), (1, 1), _level_images, 0)
-    return _resampled(job, images, transforms, weights)
+    images = _images(job, imagers, partial(_level_images, 0), cores_of(job, imagers), (1, 1))
+    return _resampled(job, images, _motions_in_use(job, registration))
 
 
-def levels_of(result: "Result") -> list[Level]:
+def levels_of(job: Job, imagers: Imagers) -> list[Level]:
     """The images after each level. The last is the multilevel method's result."""
-    job, imagers, cores = result.job, _imagers(result), cores_of(result.job, result.fits)
     return [
         Level(
-            _tiled(job, imagers, cores, scale, _level_images, number),
+            _images(job, imagers, partial(_level_images, number), cores_of(job, imagers), scale),
             shifts_of(ratio(job.scale, scale), job.scale) + job.region[::2],
             scale,
         )
@@ -131,104 +125,64 @@ def levels_of(result: "Result") -> list[Level]:
     ]
 
 
-@dataclass(frozen=True, eq=False)
-class _Raw:
-    plane: Plane
-    transforms: np.ndarray
-    weights: np.ndarray
-
-
-def _motion(job: Job, registration: Any) -> tuple[np.ndarray, np.ndarray]:
-    """For each stage position the transforms, and a weight of 1 for each frame in use."""
+def _motions_in_use(job: Job, registration: Any) -> list[Motion]:
+    """For each stage position, the motion with no place for the frames that are left out."""
     if registration is None:
         raise InputError("Resampling needs the frames' motion. Find it with register(frames).")
-    sizes = job.stack.sizes
-    transforms = np.array(given_transforms(registration, sizes.get("P", 1), sizes["T"]))
-    used = np.isfinite(transforms).all((2, 3))
+    motions = given_motions(registration, job.stack)
     if isinstance(registration, Registration):
-        if tuple(registration.frame_shape) != (sizes["Y"], sizes["X"]):
+        if registration.frame_shape != job.layout.frame_shape:
             raise InputError(
                 "This registration is for frames of {} x {} pixels. Register this stack "
                 "itself.".format(*registration.frame_shape)
             )
-        used &= registration.reasons == ""
-    if not used.any(1).all():
+        statuses = np.broadcast_to(registration.statuses, (len(motions), len(motions[0])))
+        motions = list(map(Motion.only, motions, statuses == Status.USED))
+    if not all(motion.placed.any() for motion in motions):
         raise InputError("The registration places none of the frames. Register the stack again.")
-    return transforms, used.astype(float)
+    return motions
 
 
-def _resampled(job: Job, images: Any, transforms: np.ndarray, weights: np.ndarray) -> Resampled:
-    reach, shape = reach_of(job.options.fill_null), (job.stack.sizes["Y"], job.stack.sizes["X"])
+def _resampled(job: Job, images: Any, motions: list[Motion]) -> Resampled:
+    reach = reach_of(job.options.fill_null)
     is_null = np.array(
-        [
-            null_positions(motion, used, shape, job.region, job.scale, reach)
-            for motion, used in zip(transforms, weights, strict=True)
-        ]
+        [null_positions(m, 1.0 * m.placed, job.region, job.scale, reach) for m in motions]
     )
     shifts = shifts_of(job.scale, job.scale) + job.region[::2]
     return Resampled(images, is_null if "P" in job.stack.axes else is_null[0], shifts)
 
 
-def _imagers(result: "Result") -> dict[Index, Imager | None]:
-    if len(result.job.windows) > 1:
+def _images(job: Job, sources: dict, paint: Any, cores: list[list[Region]], scale: Scale) -> Any:
+    """A dask array of the images at `scale` that together make up the result's pixels."""
+    if len(job.windows) > 1:
         raise InputError(
             "Each image of a movie has uniform frames and levels of its own. To see them, run the "
             "frames of one window alone."
         )
-    return {fit.index: fit.imager for fit in result.fits}
+    down, across = ratio(job.scale, scale)
+    geometry = Geometry(scale, job.region[::2], counts_positions=True)
+    return Product("uniform", job.stack.axes, geometry, sources, paint, cores, [down * across]).lazy
 
 
-def _tiled(
-    job: Job,
-    sources: dict[Index, Any],
-    cores: list[list[Region]],
-    scale: Scale,
-    paint: Callable[..., np.ndarray],
-    *arguments: Any,
-) -> Any:
-    """A dask array of the images at `scale` whose mosaic `paint` gives for each core."""
-    method, counts = Multilevel(job.options.fill_null), ratio(job.scale, scale)
-    heights = tuple((row[0][1] - row[0][0]) * scale[0] for row in cores)
-    widths = tuple((core[3] - core[2]) * scale[1] for core in cores[0])
-    tasks = {
-        (*index, 0, r, c): (source, (_chunk, paint, method, core, job.scale, counts, *arguments))
-        for index, source in sources.items()
-        for r, row in enumerate(cores)
-        for c, core in enumerate(row)
-    }
-    chunks = (counts[0] * counts[1],), heights, widths
-    return job.layout.restored(from_tasks(job, tasks, chunks, np.float32))
-
-
-def _chunk(
-    source: Any,
-    paint: Callable[..., np.ndarray],
-    method: Multilevel,
-    core: Region,
-    scale: Scale,
-    counts: Scale,
-    *arguments: Any,
+def _raw_frames(
+    scale: Scale, fill_null: bool, source: tuple[Plane, Motion], core: Region
 ) -> np.ndarray:
-    if source is None:
-        shape = (core[1] - core[0]) * scale[0], (core[3] - core[2]) * scale[1]
-        return apart(np.full(shape, np.nan, np.float32), counts)
-    return apart(paint(source, method, core, scale, *arguments), counts)
+    plane, motion = source
+    sampling = Sampling(Grid.around(core, scale, OVERLAP), motion)
+    mosaic = mosaic_of(sampling.cut(plane.read), sampling, 1.0 * motion.placed, scale, fill_null)
+    return apart(mosaic[sampling.tile.inner(scale)], scale)
 
 
-def _raw_frames(raw: _Raw, method: Multilevel, core: Region, scale: Scale) -> np.ndarray:
-    sampling = Sampling(Tile.around(core, scale, OVERLAP), raw.transforms, raw.plane.shape)
-    mosaic = method.mosaic(sampling.cut(raw.plane.read), sampling, raw.weights, scale)
-    return mosaic[sampling.tile.inner(scale)]
-
-
-def _level_images(
-    imager: Imager, method: Multilevel, core: Region, scale: Scale, number: int
-) -> np.ndarray:
-    """The mosaic after `number` levels, in the frames' units."""
-    if number == len(level_scales(scale)):
-        ran = imager.method == method
-        return imager.pixels(imager.solved(core) if ran else method(imager, core))
-    (mosaic, tile, _), plane = method.uniform(imager, core), imager.model.plane
+def _level_images(number: int, imager: Imager, core: Region) -> np.ndarray:
+    """The images after `number` levels, in the frames' units."""
+    options = imager.options
+    scales = [(1, 1), *level_scales(options.scale)]
+    if number == len(scales) - 1:
+        if not options.is_multilevel:
+            imager = replace(imager, options=replace(options, is_multilevel=True))
+        return imager.image(core)
+    mosaic, tile, _ = imager.mosaic(core)
     if number:
-        mosaic = next(islice(method.plan(imager).intermediate(mosaic, tile), number - 1, None))
-    return mosaic[tile.inner(scale)] * np.float32(plane.unit) + np.float32(plane.level)
+        mosaic = next(islice(imager.ladder.intermediate(mosaic, tile), number - 1, None))
+    mosaic = imager.model.plane.in_own_units(mosaic[tile.inner(options.scale)])
+    return apart(mosaic, ratio(options.scale, scales[number]))

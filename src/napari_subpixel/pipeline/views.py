@@ -1,22 +1,35 @@
 """The pictures for inspecting a run, as dask arrays that are computed where they are looked at."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from ..camera.tile import Region
 from ..estimation import inspection
-from ..registration.registration import Registration
+from ..estimation.imager import Imager
+from ..estimation.registration import Registration
+from ..model.grid import Region, whole
+from ..solver.tiles import cut_up, tile_side
+from ..stack.geometry import Geometry
 from ..stack.plane import Plane
-from .assemble import cores_of, from_tasks, tiled
 from .job import Job
 from .planes import Index
-from .stages import Fit
+from .products import Product
+from .stages import Imagers
 
 CHUNK_PIXELS = 2**19  # Small frames are computed a few at a time, to share their tiles' set-up.
+
+# The pictures of the result's field: what paints a tile, whether on fine pixels, and their type.
+OF_THE_FIELD: dict[str, tuple[Any, bool, type]] = {
+    "image": (Imager.image, True, np.float32),
+    "control": (inspection.control, True, np.float32),
+    "coverage": (inspection.coverage, False, np.float32),
+    "misfit": (inspection.misfit, False, np.float32),
+    "moving": (inspection.moving, False, np.uint8),
+}
+OF_THE_FRAMES = {"residuals": np.float32, "normalised_residuals": np.float32, "outliers": np.uint8}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,94 +37,98 @@ class Views:
     """Lazy pictures of a run. Those of single frames are NaN or 0 outside the result's field."""
 
     _job: Job
-    _fits: list[Fit]
+    _imagers: Imagers
     _planes: dict[Index, Plane]
     _registration: Registration
 
     @cached_property
     def residuals(self) -> Any:
         """Each frame minus its prediction, with the input's axes and units."""
-        return self._of_frames("residuals", np.float32)
+        return self.product("residuals").lazy
 
     @cached_property
     def normalised_residuals(self) -> Any:
         """The residuals in standard deviations of the noise."""
-        return self._of_frames("normalised", np.float32)
+        return self.product("normalised_residuals").lazy
 
     @cached_property
     def outliers(self) -> Any:
         """1 at each frame's pixels that were ignored: faulty, clipped, masked or contradicted."""
-        return self._of_frames("outliers", np.uint8)
+        return self.product("outliers").lazy
 
     @cached_property
     def registered(self) -> Any:
         """The frames, aligned with the reference frame."""
-        count, rows, cols = (self._job.stack.sizes[axis] for axis in "TYX")
-        tasks = {
-            (*index, k, 0, 0): (plane, (_raw_frame, k))
-            for index, plane in self._planes.items()
-            for k in range(count)
-        }
-        dtype = next(iter(self._planes.values())).frames.dtype
-        frames = from_tasks(self._job, tasks, ((1,) * count, (rows,), (cols,)), dtype)
-        return self._registration.apply(self._job.layout.restored(frames), self._job.stack.axes)
+        return self.product("registered").lazy
 
     @cached_property
     def coverage(self) -> Any:
         """The frames that count at each camera pixel of the result. At 0 it is a guess."""
-        return tiled(self._job, self._fits, inspection.coverage, (1, 1))
+        return self.product("coverage").lazy
 
     @cached_property
     def moving(self) -> Any:
         """1 at the camera pixels where the specimen itself moves, so that one frame is shown."""
-        return tiled(self._job, self._fits, inspection.moving, (1, 1), np.uint8)
+        return self.product("moving").lazy
 
     @cached_property
     def misfit(self) -> Any:
         """The root mean square of the normalised residuals at each camera pixel; 1 or less fits."""
-        return tiled(self._job, self._fits, inspection.misfit, (1, 1))
+        return self.product("misfit").lazy
 
     @cached_property
     def control(self) -> Any:
         """The same frames registered, averaged and enlarged: what the result must improve on."""
-        return tiled(self._job, self._fits, inspection.control, self._job.scale)
+        return self.product("control").lazy
 
-    def _of_frames(self, name: str, dtype: Any) -> Any:
-        job = self._job
-        count, rows, cols = (job.stack.sizes[axis] for axis in "TYX")
-        cores = [core for row in cores_of(job, self._fits) for core in row]
-        # In a movie, each frame is compared with the image whose window it is most central in.
-        middles = np.sum(job.windows, axis=1) / 2 - 0.5
-        nearest = np.searchsorted((middles[1:] + middles[:-1]) / 2, np.arange(count))
-        nearest[
-            [not job.windows[w][0] <= k < job.windows[w][1] for k, w in enumerate(nearest)]
-        ] = -1
+    def product(self, name: str) -> Product:
+        """One of the views, or the "image", together with its axes and geometry."""
+        job, cores = self._job, cores_of(self._job, self._imagers)
+        if name in OF_THE_FIELD:
+            paint, is_fine, dtype = OF_THE_FIELD[name]
+            windows = job.windows if job.options.window else None
+            geometry = Geometry(job.scale if is_fine else (1, 1), job.region[::2], windows)
+            depths = (1,) * len(job.windows)
+            return Product(
+                name, job.image_axes, geometry, self._imagers, paint, cores, depths, dtype
+            )
+
+        sources, parts, paint, dtype = (
+            self._registered() if name == "registered" else self._compared(name, cores)
+        )
+        frame, depths = [[whole(job.layout.frame_shape)]], [len(part) for part in parts]
+        return Product(
+            name, job.stack.axes, Geometry(), sources, paint, frame, depths, dtype, parts
+        )
+
+    def _registered(self) -> tuple[Any, ...]:
+        layout, motions = self._job.layout, self._registration.motions
+        parts = [range(k, k + 1) for k in range(self._job.stack.sizes["T"])]
+        pairs = {i: (plane, motions[layout.along(i, "P")]) for i, plane in self._planes.items()}
+        sources = {(*index, k): pair for index, pair in pairs.items() for k in range(len(parts))}
+        return sources, parts, inspection.registered, np.float32
+
+    def _compared(self, name: str, cores: list[list[Region]]) -> tuple[Any, ...]:
+        """In a movie, each frame is compared with the image whose window it is most central in."""
+        windows, (rows, cols) = np.array(self._job.windows), self._job.layout.frame_shape
+        frames, middles = np.arange(self._job.stack.sizes["T"]), windows.mean(1) - 0.5
+        nearest = np.searchsorted((middles[1:] + middles[:-1]) / 2, frames)
+        nearest[(frames < windows[nearest, 0]) | (frames >= windows[nearest, 1])] = -1
         step = max(1, CHUNK_PIXELS // (rows * cols))
-        runs = [list(run) for _, run in groupby(range(count), lambda k: (nearest[k], k // step))]
-        fits = {(fit.index, fit.window): fit for fit in self._fits}
-        tasks = {}
-        for index in self._planes:
-            for chunk, run in enumerate(runs):
-                window = int(nearest[run[0]])
-                first = run[0] - job.windows[window][0]
-                arguments = cores, range(first, first + len(run)), name, (rows, cols), dtype
-                tasks[(*index, chunk, 0, 0)] = fits.get((index, window)), (_frame_view, *arguments)
-        chunks = tuple(map(len, runs)), (rows,), (cols,)
-        return job.layout.restored(from_tasks(job, tasks, chunks, dtype))
+        runs = [list(run) for _, run in groupby(frames, lambda k: (nearest[k], k // step))]
+        firsts = [windows[nearest[run[0]], 0] for run in runs]
+        parts = [range(run[0] - k, run[-1] + 1 - k) for run, k in zip(runs, firsts, strict=True)]
+        sources = {
+            (*index, chunk): self._imagers.get((*index, nearest[run[0]]))
+            for index in self._planes
+            for chunk, run in enumerate(runs)
+        }
+        paint = partial(inspection.frame_view, name, [core for row in cores for core in row])
+        return sources, parts, paint, OF_THE_FRAMES[name]
 
 
-def _raw_frame(plane: Plane, k: int) -> np.ndarray:
-    return plane.frames[(slice(k, k + 1),)]
-
-
-def _frame_view(
-    fit: Fit | None,
-    cores: list[Region],
-    frames: range,
-    name: str,
-    shape: tuple[int, int],
-    dtype: Any,
-) -> np.ndarray:
-    if fit is None or fit.imager is None:
-        return np.full((len(frames), *shape), np.nan if name != "outliers" else 0, dtype)
-    return inspection.frame_view(fit.imager, cores, frames, name)
+def cores_of(job: Job, imagers: Imagers) -> list[list[Region]]:
+    """The tiles' cores, row by row; the same for every plane."""
+    scale = max((imager.grid_scale for imager in imagers.values() if imager), default=job.scale)
+    start, stop = job.windows[0]
+    return cut_up(job.region, tile_side(scale, stop - start, job.options.tile_size))

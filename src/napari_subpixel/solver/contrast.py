@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..camera.tile import Scale
+from ..model.grid import Scale
 from ..stack.threads import kernel
 
 SPAN = 2.4  # the contrast that a slope of 1 has, averaged over its directions
@@ -15,7 +15,7 @@ def local_contrast(image: np.ndarray, scale: Scale) -> np.ndarray:
 
 
 def steepness(contrast: np.ndarray) -> np.ndarray:
-    """A squared slope that reaches a few pixels out, as a model's error rings around a bead."""
+    """The squared slope per camera pixel, spread a little, because errors ring around a bead."""
     squared = (contrast / np.float32(SPAN)) ** 2
     return np.float32(0.7) * squared + np.float32(0.3) * _tails(_tails(squared).T.copy()).T.copy()
 

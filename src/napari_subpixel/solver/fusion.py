@@ -10,10 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..camera import splines
-from ..camera.optics import gaussian, to_image, to_spectrum
-from ..camera.sampling import Sampling
-from ..camera.tile import Tile
+from ..model import splines
+from ..model.grid import Grid
+from ..model.optics import gaussian, to_image, to_spectrum
+from ..model.sampling import ALL, Picks, Sampling
 from ..stack.threads import kernel
 
 # Past this share of missing pixels it is quicker, and more exact, to add up those that are there
@@ -24,13 +24,24 @@ INTERPOLATION_SIGMA = 0.4  # camera pixels; just wide enough to bridge the gaps 
 
 @dataclass(frozen=True, eq=False)
 class Fused:
-    """`stencil[rows[r], dr, dc + 3, c]` is A for the pixels (r, c) and (r + dr, c + dc)."""
+    """The sums over the frames on a tile's fine grid. Those of separate frames add.
 
-    tile: Tile
+    `data` is b, and `stencil[rows[r], dr, dc + 3, c]` is A for the fine pixels (r, c) and
+    (r + dr, c + dc).
+    """
+
+    tile: Grid
     data: np.ndarray
     stencil: np.ndarray
     rows: np.ndarray
     energy: float  # Σ yᵀW y
+
+    def __add__(self, other: "Fused") -> "Fused":
+        stencil, rows = (
+            self.stencil[self.rows] + other.stencil[other.rows],
+            np.arange(len(self.rows)),
+        )
+        return Fused(self.tile, self.data + other.data, stencil, rows, self.energy + other.energy)
 
     def apply(self, spline: np.ndarray) -> np.ndarray:
         """A·spline."""
@@ -80,40 +91,39 @@ class Fused:
 
 
 def fuse(block: np.ndarray, sampling: Sampling, weights: np.ndarray) -> Fused:
-    """Fuse a block, in which NaN marks the pixels to ignore, with a weight for each frame."""
+    """Fuse a (T, rows, cols) block, in which NaN marks the pixels to ignore, with (T,) weights."""
     tile, weights = sampling.tile, weights.astype(np.float32)
     if sampling.is_shifted:
         data, counts, squares = sampling.spread_shifted(block, weights)
         expected = np.diff(sampling.windows).prod((1, 2))
         holes = (expected - counts) * (weights > 0)
         if holes.sum() <= MOST_HOLES * (expected @ (weights > 0)):
-            stencil, rows = _shifted_stencil(sampling, weights)
-            if holes.any():
-                missing = _zero_at_holes(block, sampling, np.flatnonzero(holes))
-                _, lost, _ = _fuse_each_pixel(missing, sampling, weights * (holes > 0))
-                stencil, rows = stencil[rows] - lost, np.arange(len(rows))
-            return Fused(
-                tile, data, stencil, rows, float(weights[weights > 0] @ squares[weights > 0])
-            )
-    data, stencil, energy = _fuse_each_pixel(block, sampling, weights)
-    return Fused(tile, data, np.ascontiguousarray(stencil), np.arange(len(data)), energy)
+            energy = float(weights[weights > 0] @ squares[weights > 0])
+            fused = Fused(tile, data, *_shifted_stencil(sampling, weights), energy)
+            if not holes.any():
+                return fused
+            frames = np.flatnonzero(holes)
+            missing = _zero_at_holes(block, sampling, frames)
+            return fused + _fuse_each_pixel(missing, sampling, -weights, frames)
+    return _fuse_each_pixel(block, sampling, weights)
 
 
 def _fuse_each_pixel(
-    block: np.ndarray, sampling: Sampling, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, float]:
+    block: np.ndarray, sampling: Sampling, weights: np.ndarray, frames: Picks = ALL
+) -> Fused:
     rows, cols = sampling.tile.fine_shape
     data, ties = np.zeros((rows, cols), np.float32), np.zeros((rows, cols, 32), np.float32)
-    weights = weights.astype(np.float32)
-    energy = splines.fuse_warped(block, sampling.maps, sampling.bounds, weights, data, ties)
-    return data, ties.reshape(rows, cols, 4, 8)[..., :7].transpose(0, 2, 3, 1), energy
+    places, scale = sampling.positions(frames), sampling.tile.scale
+    energy = splines.fuse_warped(block, places, sampling.bounds, scale, weights[frames], data, ties)
+    stencil = np.ascontiguousarray(ties.reshape(rows, cols, 4, 8)[..., :7].transpose(0, 2, 3, 1))
+    return Fused(sampling.tile, data, stencil, np.arange(rows), energy)
 
 
 def _zero_at_holes(block: np.ndarray, sampling: Sampling, frames: np.ndarray) -> np.ndarray:
-    missing = np.full_like(block, np.nan)
-    for k in frames:
+    missing = np.full((len(frames), *block.shape[1:]), np.nan, np.float32)
+    for patch, k in zip(missing, frames, strict=True):
         window, _ = sampling.in_frame(k)
-        missing[k][window][~np.isfinite(block[k][window])] = 0
+        patch[window][~np.isfinite(block[k][window])] = 0
     return missing
 
 

@@ -1,16 +1,18 @@
 """Solving one tile: a first estimate, then the prior's rounds of reweighting."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..camera.optics import Blur, Optics, blur_on, to_image, to_spectrum
-from ..camera.tile import Region, Scale, Tile
+from ..model.grid import Grid, Region, Scale, sides
+from ..model.model import Model
+from ..model.optics import Blur, Optics, blur_on, to_image, to_spectrum
 from .contrast import local_contrast, steepness
 from .fusion import Fused
-from .iterate import Penalty, minimise
-from .priors import Prior
+from .priors.base import Prior, Wiener
+from .problem import Penalty, Problem
 from .tiles import tile_for
 
 # The estimate's own error is about one noise variance for each unknown that the frames determine.
@@ -28,21 +30,23 @@ FLOOR_ROUNDS = 2  # The second catches what the first pushed below the floor.
 class Estimate:
     """A tile's image as a spectrum, with the costs that led to it, in noise variances."""
 
-    fused: Fused
-    blur: Blur
-    penalty: Penalty
+    problem: Problem
     spectrum: np.ndarray
     costs: list[float]
+
+    @property
+    def tile(self) -> Grid:
+        return self.problem.fused.tile
 
     @cached_property
     def spline(self) -> np.ndarray:
         """What the frames would see, ready for `Sampling.sampler`."""
-        return self.blur.apply(self.spectrum)
+        return self.problem.blur.apply(self.spectrum)
 
     @cached_property
     def contrast(self) -> np.ndarray:
         """The range of what the frames would see around each of the tile's camera pixels."""
-        return local_contrast(self.spline, self.fused.tile.scale)
+        return local_contrast(self.spline, self.tile.scale)
 
     @cached_property
     def steepness(self) -> np.ndarray:
@@ -54,68 +58,69 @@ class Estimate:
 class Solver:
     """Everything about the MAP problem but the frames. No value may be below `floor`, if given."""
 
-    optics: Optics
     prior: Prior
     descent: bool = False
     floor: float | None = None
     tolerance: float = TOLERANCE
 
-    def tile(self, core: Region, scale: Scale) -> Tile:
+    @classmethod
+    def neutral(cls, model: Model) -> "Solver":
+        """For the scene as the optics deliver it, so that a wrong PSF cannot mislead."""
+        statistics, optics = model.statistics.averaging_out(), model.optics
+        prior = Wiener.chosen(statistics, Optics(fill_factor=optics.fill_factor), (2, 2))
+        return cls(replace(prior, strength=1 / statistics.sparseness))
+
+    @property
+    def optics(self) -> Optics:
+        return self.prior.optics
+
+    def tile(self, core: Region, scale: Scale) -> Grid:
         """A tile whose overlap suits this solver: the more it smooths, the further it reaches."""
-        spacing = self.prior.evidence.freedom**-0.5 * max(self.prior.strength, 1) ** 0.25
+        spacing = self.prior.statistics.freedom**-0.5 * max(self.prior.strength, 1) ** 0.25
         return tile_for(core, scale, self.optics.width, spacing)
 
     def first(
         self, fused: Fused, start: np.ndarray | None = None, blur: Blur | None = None
     ) -> Estimate:
         """The estimate under the prior's first penalty, which is final for a Gaussian prior."""
-        blur = blur or blur_on(self.optics, fused.tile)
-        penalty = self.prior.first(fused, blur)
-        start = fused.rough if start is None else start
+        problem = Problem(fused, blur or blur_on(self.optics, fused.tile), self.prior.first(fused))
         # What the prior plainly overrules is taken out beforehand, which saves iterations.
-        seen = np.float32(5 * fused.density) * blur.power
-        start = start * np.minimum(seen / (penalty.stationary + np.float32(1e-20)), 1)
-        return self._improved(Estimate(fused, blur, penalty, start, []))
+        seen = np.float32(5 * fused.density) * problem.blur.power
+        kept = np.minimum(seen / (problem.penalty.stationary + np.float32(1e-20)), 1)
+        return self._solved(problem, kept * (fused.rough if start is None else start), [])
 
     def finish(self, estimate: Estimate) -> Estimate:
-        first, rounds, history = estimate.penalty, self.prior.rounds, [estimate.spectrum]
-        if rounds:
-            estimate = replace(estimate, costs=[])  # Those were of another cost function.
+        """The estimate after the prior's rounds of reweighting."""
+        first, rounds, history = estimate.problem, self.prior.rounds, [estimate.spectrum]
+        costs = [] if rounds else estimate.costs  # The first are of another cost function.
         for left in range(rounds if self.floor is None else max(rounds, FLOOR_ROUNDS), 0, -1):
-            penalty = self.prior.reweighted(estimate.fused, estimate.blur, first, history)
+            penalty = self.prior.reweighted(first, history)
             if self.floor is not None:
                 penalty = _with_floor(penalty, estimate, self.floor)
             effort = EARLY_ROUND if left > 1 else LAST_ROUND
-            estimate = self._improved(replace(estimate, penalty=penalty), *effort)
-            history.append(estimate.spectrum)
+            estimate = self._solved(replace(first, penalty=penalty), history[-1], costs, *effort)
+            costs, history = estimate.costs, [*history, estimate.spectrum]
         return estimate
 
     def resume(self, estimate: Estimate, fused: Fused) -> Estimate:
         """Go on from a finished estimate, after the frames have moved a little."""
-        first = self.prior.first(fused, estimate.blur)
-        penalty = self.prior.reweighted(fused, estimate.blur, first, [estimate.spectrum])
-        return self._improved(Estimate(fused, estimate.blur, penalty, estimate.spectrum, []))
+        first = Problem(fused, estimate.problem.blur, self.prior.first(fused))
+        penalty = self.prior.reweighted(first, [estimate.spectrum])
+        return self._solved(replace(first, penalty=penalty), estimate.spectrum, [])
 
-    def solve(self, fused: Fused) -> Estimate:
-        return self.finish(self.first(fused))
-
-    def _improved(
-        self, estimate: Estimate, share: float = 1, most: int = MOST_ITERATIONS
+    def _solved(
+        self,
+        problem: Problem,
+        start: np.ndarray,
+        costs: list[float],
+        share: float = 1,
+        most: int = MOST_ITERATIONS,
     ) -> Estimate:
-        variance, patience = self.prior.evidence.variance, DESCENT_PATIENCE if self.descent else 1
-        top, bottom, left, right = estimate.fused.tile.core
-        unknowns = (bottom - top) * (right - left) * self.prior.evidence.freedom
-        spectrum, costs = minimise(
-            estimate.fused,
-            estimate.blur,
-            estimate.penalty,
-            estimate.spectrum,
-            iterations=most * patience,
-            tolerance=share * self.tolerance * variance * unknowns / patience**2,
-            descent=self.descent,
-        )
-        costs = estimate.costs + [cost / (2 * variance) for cost in costs]
-        return replace(estimate, spectrum=spectrum, costs=costs)
+        statistics, patience = self.prior.statistics, DESCENT_PATIENCE if self.descent else 1
+        unknowns = math.prod(sides(problem.fused.tile.core)) * statistics.freedom
+        tolerance = share * self.tolerance * statistics.variance * unknowns / patience**2
+        spectrum, more = problem.solve(start, most * patience, tolerance, self.descent)
+        return Estimate(problem, spectrum, costs + [c / (2 * statistics.variance) for c in more])
 
 
 def _with_floor(penalty: Penalty, estimate: Estimate, floor: float) -> Penalty:
@@ -123,7 +128,7 @@ def _with_floor(penalty: Penalty, estimate: Estimate, floor: float) -> Penalty:
     below = to_image(estimate.spectrum.copy()) < floor
     if not below.any():
         return penalty
-    stiffness = np.float32(estimate.fused.density) * below
+    stiffness = np.float32(estimate.problem.fused.density) * below
 
     def local(x: np.ndarray) -> np.ndarray:
         held = to_spectrum(stiffness * to_image(x.copy()))

@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
-from ..camera.optics import to_image
-from ..camera.tile import Region, Scale, Tile
+from ..model.grid import Grid, Region, Scale
+from ..model.optics import to_image
+from .priors.base import Prior
 
 TILE_SIDE = 400  # fine pixels; the solver's arrays then stay in the processor's caches
 BLOCK_PIXELS = 2**25  # Patches of all frames are held for one tile, so long stacks get small ones.
 WIDEST_OVERLAP = 32  # camera pixels
+AFFORDABLE_ERROR = 0.02  # share of the expected squared error that a coarser grid may add
 
 
 def tile_side(scale: Scale, frames: int, wanted: int | None = None) -> int:
@@ -20,7 +22,7 @@ def tile_side(scale: Scale, frames: int, wanted: int | None = None) -> int:
 
 
 def cut_up(region: Region, side: int) -> list[list[Region]]:
-    """Rows of cores that are equal but for the last; at least two, for two cores, unless tiny."""
+    """Rows of cores, equal but for the last. A lone tile is halved, to keep two threads busy."""
     top, bottom, left, right = region
     counts = [-(-size // side) for size in (bottom - top, right - left)]
     if counts == [1, 1] and 64 <= right - left <= side <= TILE_SIDE:
@@ -32,16 +34,35 @@ def cut_up(region: Region, side: int) -> list[list[Region]]:
     ]
 
 
-def tile_for(core: Region, scale: Scale, blur: float, spacing: float = 1.0) -> Tile:
+def tile_for(core: Region, scale: Scale, blur: float, spacing: float = 1.0) -> Grid:
     """A tile that overlaps its neighbours until its rim stops mattering.
 
     That takes the reach of a PSF of sigma `blur`, and a few of the finest details that the frames
     determine, which are `spacing` camera pixels apart.
     """
-    return Tile.around(core, scale, math.ceil(4 * blur + min(4 * spacing, WIDEST_OVERLAP)), blur)
+    return Grid.around(core, scale, math.ceil(4 * blur + min(4 * spacing, WIDEST_OVERLAP)), blur)
 
 
-def core_image(spectrum: np.ndarray, tile: Tile, scale: Scale) -> np.ndarray:
+def grid_scale_for(prior: Prior) -> Scale:
+    """The coarsest grid that holds all but a trace of what the frames can tell.
+
+    Between its pixels the result is then the same cosines, which is exact for a linear prior.
+    """
+    statistics, scale = prior.statistics, prior.scale
+    rows, cols, area, transfer = prior.optics.band(scale)
+    power = statistics.spectrum.at(rows[:, None] ** 2 + cols**2)
+    signal = statistics.frames * transfer**2 * power
+    recovered = signal / (signal + statistics.variance)
+    error, highest = np.sum(area * power * (1 - recovered)), np.maximum(rows[:, None], cols)
+    for size in range(prior.coarsest_grid, max(scale)):
+        # A spline on this grid gets this share of a wave's power wrong.
+        astray = np.minimum(highest / np.maximum(size - highest, 1e-9), 1) ** 8
+        if np.sum(area * power * recovered * astray) < AFFORDABLE_ERROR * error:
+            return tuple(min(step, size) for step in scale)
+    return scale
+
+
+def core_image(spectrum: np.ndarray, tile: Grid, scale: Scale) -> np.ndarray:
     """The tile's core at `scale`, which need not be that of the grid that it was solved on."""
     rows, cols = (old if new == 1 else new for old, new in zip(tile.scale, scale, strict=True))
     if (rows, cols) != scale:
@@ -49,11 +70,15 @@ def core_image(spectrum: np.ndarray, tile: Tile, scale: Scale) -> np.ndarray:
         return image.reshape(len(image) // height, height, -1, cols // scale[1]).mean((1, 3))
     if scale == tile.scale:
         return to_image(spectrum.copy())[tile.inner(scale)]
-    # The same cosines on more pixels, each of which averages over a smaller area.
+    finer = np.zeros((tile.shape[0] * scale[0], tile.shape[1] * scale[1]), np.float32)
+    finer[: len(spectrum), : spectrum.shape[1]] = spectrum * enlargement(tile, scale)
+    return to_image(finer)[tile.inner(scale)]
+
+
+def enlargement(tile: Grid, scale: Scale) -> np.ndarray:
+    """The factor on a tile's spectrum that puts the same cosines on the smaller pixels of `scale`."""
     down, across = (
         (np.sinc(f / new) / np.sinc(f / old) * np.sqrt(new / old)).astype(np.float32)
         for f, old, new in zip(tile.frequencies(), tile.scale, scale, strict=True)
     )
-    finer = np.zeros((tile.shape[0] * scale[0], tile.shape[1] * scale[1]), np.float32)
-    finer[: len(down), : len(across)] = spectrum * down[:, None] * across
-    return to_image(finer)[tile.inner(scale)]
+    return np.outer(down, across)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .store import private_copy
+from .threads import evenly
 
 EVERYTHING = slice(None)
 SAMPLE_FRAMES, SAMPLE_SIDE = 5, 160
@@ -15,57 +16,56 @@ CLIPPED_PATCH = 5
 
 @dataclass(frozen=True, eq=False)
 class Frames:
-    """A (T, Y, X) view of a run of frames in a (..., T, Y, X) array."""
+    """A (T, Y, X) view of the frames `picks` in a (..., T, Y, X) array."""
 
     data: Any
     index: tuple[int, ...]
-    start: int
-    stop: int
+    picks: np.ndarray
 
     @classmethod
     def of(cls, data: Any, index: tuple[int, ...] = ()) -> "Frames":
-        return cls(data, index, 0, data.shape[-3])
+        return cls(data, index, np.arange(data.shape[-3]))
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        return self.stop - self.start, self.data.shape[-2], self.data.shape[-1]
+        return len(self.picks), self.data.shape[-2], self.data.shape[-1]
 
     @property
     def dtype(self) -> np.dtype:
         return self.data.dtype
 
     def __getitem__(self, key: tuple[slice, ...]) -> np.ndarray:
-        run = range(self.start, self.stop)[key[0]]
-        return self.data[(*self.index, slice(run.start, run.stop), *key[1:])]
+        picks = self.picks[key[0]]
+        if picks[-1] - picks[0] == len(picks) - 1:
+            return self.data[(*self.index, slice(picks[0], picks[-1] + 1), *key[1:])]
+        return np.concatenate([self.data[(*self.index, slice(k, k + 1), *key[1:])] for k in picks])
 
-    def during(self, start: int, stop: int) -> "Frames":
-        return replace(self, start=self.start + start, stop=self.start + stop)
+    def of_frames(self, picks: np.ndarray) -> "Frames":
+        return replace(self, picks=self.picks[picks])
 
 
 @dataclass(frozen=True, eq=False)
 class Plane:
     """Frames with their corrections. They are read as float32, with NaN for "no data".
 
-    Values are `((raw - dark) / flat - level) / unit - pattern`. Taking out the level and the unit
+    Values are `((raw - dark) / flat - level) / unit`. Taking out the level and the unit
     first is what makes every later step blind to the camera's offset, units and dtype.
     """
 
     frames: Frames
     level: float = 0.0
     unit: float = 1.0
-    dark: np.ndarray | None = None  # (Y, X), like flat, pattern and faulty
+    dark: np.ndarray | None = None  # (Y, X), like flat
     flat: np.ndarray | None = None
-    pattern: np.ndarray | None = None
-    faulty: np.ndarray | None = None
     mask: Frames | None = None
-    ceiling: float | None = None
+    ceiling: float | None = None  # the raw value at which the camera clips
 
     @property
     def count(self) -> int:
         return self.frames.shape[0]
 
     @property
-    def shape(self) -> tuple[int, int]:
+    def shape(self) -> tuple[int, ...]:
         return self.frames.shape[1:]
 
     def read(self, frames: slice, rows: slice = EVERYTHING, cols: slice = EVERYTHING) -> np.ndarray:
@@ -82,15 +82,15 @@ class Plane:
                 light, self.level, out=values if exact == np.float32 else None, dtype=exact
             )
             np.multiply(centred, 1 / self.unit, out=values)
-        if self.pattern is not None:
-            values -= self.pattern[rows, cols]
-        if self.faulty is not None:
-            values[:, self.faulty[rows, cols]] = np.nan
         if self.mask is not None:
             values[self.mask[frames, rows, cols] != 0] = np.nan
         if self.ceiling is not None:
             values[_in_small_patches(raw >= self.ceiling)] = np.nan
         return values
+
+    def in_own_units(self, values: np.ndarray) -> np.ndarray:
+        """Values as `read` gives them, back in the units of the corrected frames."""
+        return values * np.float32(self.unit) + np.float32(self.level)
 
     def sample(self) -> np.ndarray:
         """The middle of a few frames, spread over the stack."""
@@ -109,7 +109,7 @@ class Plane:
 
     @property
     def _picks(self) -> np.ndarray:
-        return np.unique(np.linspace(0, self.count - 1, SAMPLE_FRAMES).astype(int))
+        return evenly(np.arange(self.count), SAMPLE_FRAMES)
 
     @property
     def _sparse(self) -> tuple[slice, ...]:
@@ -132,43 +132,21 @@ class Plane:
         unit = float(max(np.quantile(deviation, 0.9), 1e-3 * deviation.max()) or abs(level) or 1)
         return replace(self, level=level, unit=unit)
 
-    def during(self, start: int, stop: int) -> "Plane":
-        mask = self.mask and self.mask.during(start, stop)
-        return replace(self, frames=self.frames.during(start, stop), mask=mask)
+    def of_frames(self, picks: np.ndarray) -> "Plane":
+        """Some of the frames, whose numbers are given in rising order."""
+        mask = self.mask and self.mask.of_frames(picks)
+        return replace(self, frames=self.frames.of_frames(picks), mask=mask)
 
     def held(self) -> "Plane":
         """This plane on a private copy of its frames."""
         return replace(self, frames=Frames.of(private_copy(self.frames)))
 
-
-class Blend:
-    """Several planes as one (T, Y, X) array, each weighted by how much structure it shows."""
-
-    dtype = np.dtype(np.float32)
-
-    def __init__(self, planes: list[Plane]) -> None:
-        self._planes = planes
-        self.shape = planes[0].frames.shape
-        self._shares = [_structure(plane.sample()) for plane in planes]
-
-    def __getitem__(self, key: tuple[slice, ...]) -> np.ndarray:
-        patches = (plane.read(*key) for plane in self._planes)
-        total: np.ndarray = np.zeros(1, np.float32)
-        weight = total
-        with np.errstate(invalid="ignore"):
-            for patch, share in zip(patches, self._shares, strict=True):
-                known = np.isfinite(patch)
-                total = total + share * np.where(known, patch, 0)
-                weight = weight + share * known
-            return np.asarray(total / weight)
-
-
-def _structure(frames: np.ndarray) -> np.float32:
-    """The correlation of neighbouring pixels: 0 for noise, 1 for a clean picture."""
-    frames = np.nan_to_num(frames, posinf=0, neginf=0).clip(-10, 10)
-    frames -= frames.mean((1, 2), keepdims=True)
-    shared = np.mean(frames[:, 1:] * frames[:, :-1]) / (np.mean(frames**2) + 1e-12)
-    return np.float32(max(shared, 0.01))
+    def structure(self) -> float:
+        """The correlation of neighbouring pixels: near 0 for noise, and 1 for a clean picture."""
+        frames = np.nan_to_num(self.sample(), posinf=0, neginf=0).clip(-10, 10)
+        frames -= frames.mean((1, 2), keepdims=True)
+        shared = np.mean(frames[:, 1:] * frames[:, :-1]) / (np.mean(frames**2) + 1e-12)
+        return max(float(shared), 0.01)
 
 
 def _in_small_patches(clipped: np.ndarray) -> np.ndarray:

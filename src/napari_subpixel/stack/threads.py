@@ -57,7 +57,7 @@ def each(
     if client is not None:
         with client.get_executor(pure=False) as executor:
             return _collect([executor.submit(work, item) for item in items], stage, image)
-    if len(items) == 1 or getattr(_thread, "in_pool", False):
+    if len(items) <= 1 or getattr(_thread, "in_pool", False):
         outcomes = []
         for done, item in enumerate(items):
             report(Progress(stage, done, len(items), image))
@@ -100,3 +100,8 @@ def spans(count: int, longest: int) -> list[slice]:
     """`range(count)` in the fewest nearly equal runs of at most `longest`."""
     parts = max(1, -(-count // max(1, longest)))
     return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
+def evenly(items: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` of the items, evenly spread from the first to the last."""
+    return items[np.linspace(0, len(items) - 1, min(count, len(items))).astype(int)]

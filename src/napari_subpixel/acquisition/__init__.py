@@ -1,0 +1,1 @@
+"""Planning a stack at the microscope."""

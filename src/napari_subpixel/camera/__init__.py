@@ -1,1 +1,0 @@
-"""The forward model: optics, pixel area, sampling and its adjoint, noise."""

@@ -1,0 +1,144 @@
+"""A plane's image, tile by tile, from its model."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..model.grid import Grid, Region, Scale
+from ..model.model import Model
+from ..multilevel.ladder import Ladder
+from ..multilevel.method import mosaic_of, mosaic_tile, predict_missing
+from ..solver.priors import prior_named
+from ..solver.priors.base import Prior
+from ..solver.solve import Solver
+from ..solver.tiles import core_image, grid_scale_for, tile_side
+from ..stack.threads import each
+from .blur import allowed_optics
+from .outliers import Cleaned, clean
+from .patches import patches_in
+from .probes import probe_scale
+
+
+@dataclass(frozen=True)
+class ImageOptions:
+    """The user's part of the MAP problem, as in `Options`; `threshold` is in the frames' units."""
+
+    prior: str
+    scale: Scale
+    strength: float = 1.0
+    threshold: float | None = None
+    cutoff_ratio: float = 0.5
+    descent: bool = False
+    non_negative: bool = False
+    is_multilevel: bool = False
+    fill_null: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """A tile's solution, and what is needed to inspect it later.
+
+    Attributes
+    ----------
+    outliers : array or None
+        The ignored pixels of the tile's block, packed by `numpy.packbits` along the last axis.
+    moving : array or None
+        Where the specimen itself moves, on the tile's camera grid.
+    """
+
+    tile: Grid
+    spectrum: np.ndarray
+    outliers: np.ndarray | None = None
+    moving: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Imager:
+    """Solves any part of one plane. Tiles agree because they share the model and the solver.
+
+    The tiles are solved at `grid_scale`. If it `remembers`, it keeps them for inspection. `costs`
+    holds the cost after each iteration, for each core that has been solved.
+    """
+
+    model: Model
+    options: ImageOptions
+    solver: Solver
+    grid_scale: Scale
+    remembers: bool = False
+    costs: dict[Region, list[float]] = field(default_factory=dict, init=False, repr=False)
+    _solved: dict[Region, Solved] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(cls, model: Model, options: ImageOptions, region: Region) -> "Imager":
+        """The imager whose prior has chosen its strength for this `region` of the plane."""
+        assert model.rings is not None
+        # Even at scale 1 the frames' aliasing needs a finer grid to go to; the image is then binned.
+        scale, unit = tuple(max(size, 2) for size in options.scale), model.plane.unit
+        optics = allowed_optics(model.rings, model.optics, is_dithered=model.travel.min() > 0.7)
+        statistics = replace(model.statistics, spectrum=model.rings.fit(optics))
+        prior = prior_named(options.prior).chosen(statistics, optics, scale)
+        threshold = None if options.threshold is None else options.threshold / unit
+        prior = prior.tuned(partial(trial, model, region), threshold, options.cutoff_ratio)
+        floor = -model.plane.level / unit if options.non_negative else None
+        solver = Solver(replace(prior, strength=options.strength), options.descent, floor)
+        return cls(model, options, solver, grid_scale_for(prior))
+
+    @cached_property
+    def ladder(self) -> Ladder:
+        """The levels of the multilevel method."""
+        scale, fill_null = self.options.scale, self.options.fill_null
+        return Ladder.of(self.model, self.solver, scale, self.grid_scale, fill_null)
+
+    def solved(self, core: Region) -> Solved:
+        if core in self._solved:
+            return self._solved[core]
+        if self.options.is_multilevel:
+            mosaic, tile, cleaned = self.mosaic(core)
+            spectrum, self.costs[core] = self.ladder.solve(mosaic, tile)
+            tile = replace(tile, scale=self.ladder.grid_scale)
+        else:
+            tile = self.solver.tile(core, self.grid_scale)
+            cleaned = clean(self.model, tile, self.solver)
+            estimate = self.solver.finish(cleaned.estimate)
+            spectrum, self.costs[core] = estimate.spectrum, estimate.costs
+        packed = None if cleaned.outliers is None else np.packbits(cleaned.outliers, -1)
+        solved = Solved(tile, spectrum, packed, cleaned.moving)
+        if self.remembers:
+            self._solved[core] = solved
+        return solved
+
+    def mosaic(self, core: Region) -> tuple[np.ndarray, Grid, Cleaned]:
+        """The uniform frames of the corrected frames without their outliers, and their tile."""
+        model, options = self.model, self.options
+        tile = mosaic_tile(core, options.scale, self.solver)
+        # Outliers show against a coarse estimate as well, as they do in the calibration.
+        coarse = replace(tile, scale=probe_scale(self.solver.optics, options.scale))
+        cleaned = clean(model, coarse, Solver.neutral(model))
+        block, sampling = cleaned.kept(), cleaned.sampling
+        if options.fill_null:
+            predict_missing(block, sampling, cleaned.estimate.spline)
+        mosaic = mosaic_of(block, sampling, model.weights, options.scale, options.fill_null)
+        return mosaic, tile, cleaned
+
+    def pixels(self, tile: Grid, spectrum: np.ndarray) -> np.ndarray:
+        """The core of a solved tile at the result's scale, in the frames' own units."""
+        image = self.model.plane.in_own_units(core_image(spectrum, tile, self.options.scale))
+        return image if self.solver.floor is None else np.maximum(image, 0)
+
+    def image(self, core: Region) -> np.ndarray:
+        solved = self.solved(core)
+        return self.pixels(solved.tile, solved.spectrum)
+
+
+def trial(model: Model, region: Region, prior: Prior) -> list[tuple[Grid, np.ndarray]]:
+    """The prior's first estimates on four tiles that are spread over the region."""
+    solver = Solver(prior)
+
+    def solve(core: Region) -> tuple[Grid, np.ndarray]:
+        tile = solver.tile(core, prior.scale)
+        return tile, clean(model, tile, solver).estimate.spectrum
+
+    count = 4 if min(np.diff(region)[::2]) >= 2 else 1
+    cores = patches_in(region, tile_side(prior.scale, model.plane.count), count)
+    return each(solve, cores, "Choosing the threshold")

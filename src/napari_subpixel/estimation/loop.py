@@ -1,0 +1,128 @@
+"""The one loop: solve the probes, let each estimator improve the model, until nothing changes.
+
+It serves any number of planes that share their motion, such as the channels of one recording.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..model.light import Light
+from ..model.model import Model
+from ..model.motion import Motion
+from ..model.optics import Optics
+from ..model.sensor import Sensor
+from ..model.spectrum import Spectrum
+from ..model.statistics import Statistics
+from ..model.status import Status
+from ..stack.plane import Plane
+from ..stack.threads import each
+from .defocus import with_placed_reference
+from .faulty import with_faulty_pixels
+from .frames import with_judged_frames
+from .light import with_fitted_light
+from .movement import with_fitted_motion
+from .pattern import with_fitted_pattern
+from .probes import Probes, Scope
+from .statistics import with_measured_statistics
+from .survey import Survey
+
+Estimator = Callable[[Model, Probes], Model]
+# Between the two lists the motion is fitted, which takes the probes of all planes together.
+OF_THE_FRAMES: list[Estimator] = [with_measured_statistics, with_judged_frames, with_fitted_light]
+OF_THE_SENSOR: list[Estimator] = [with_faulty_pixels, with_fitted_pattern]
+
+MOST_ROUNDS = 12  # Clean stacks take two or three.
+SETTLED = 0.03  # camera pixels; after such a step, the next is about a tenth of it
+# After a larger step, or change of the log gain, whole frames may still look like outliers.
+ROUGH_STEP, ROUGH_GAIN = 0.3, 0.1
+COARSE_ERROR = 0.15  # camera pixels; how well the search places a frame
+UNSEEN_WEIGHT = 0.05
+# Where this much is clipped, the background was overexposed on purpose: it is part of the picture.
+BLOWN_OUT = 0.1
+
+
+def first_probes(
+    plane: Plane,
+    survey: Survey,
+    motion: Motion,
+    status: np.ndarray,
+    optics: Optics,
+    reference: int | None,
+    scope: Scope,
+) -> Probes:
+    """Probes that are not solved yet, with a first guess of the model. See `Model` for the rest."""
+    if plane.ceiling is None and survey.clipped_share <= BLOWN_OUT:
+        plane = replace(plane, ceiling=survey.ceiling)
+    weights = 1.0 * (status == Status.USED)
+    noise = replace(survey.noise, misfit=COARSE_ERROR**2 if scope.kinds else 0)
+    statistics = Statistics(Spectrum(), noise, weights.sum(), steepness=0.1)
+    unknown, light = np.full(plane.count, np.nan), Light.steady(plane.count)
+    sensor = Sensor(clipped_share=survey.clipped_share)
+    model = Model(
+        plane, motion, unknown, optics, sensor, light, statistics, status, weights, reference
+    )
+    probes = Probes.placed(model, survey, scope)
+    return replace(probes, model=with_faulty_pixels(model, probes))
+
+
+def calibrate(probes: list[Probes]) -> tuple[list[Model], list[Probes]]:
+    """The model of each plane once it has settled, and its last probes."""
+    models, is_rough = [one.model for one in probes], True
+
+    def solve(n: int) -> Probes:
+        return probes[n].under(models[n], is_rough)
+
+    def improved(estimators: list[Estimator], models: list[Model]) -> list[Model]:
+        for estimator in estimators:
+            models = list(map(estimator, models, probes))
+        return models
+
+    for _ in range(MOST_ROUNDS):
+        probes = each(solve, range(len(models)), "Fitting the frames")
+        models = with_fitted_motion(improved(OF_THE_FRAMES, models), probes)
+        models = improved(OF_THE_SENSOR, models)
+        if all(map(_is_settled, models, probes)):
+            break
+        is_rough = any(map(_is_rough, models, probes))
+    if probes[0].scope.kinds:
+        models = list(map(_with_unseen_doubted, with_placed_reference(models, probes), probes))
+    return [model.as_shown() for model in models], probes
+
+
+def motion_since(before: Model, model: Model) -> float:
+    """Camera pixels that the frames have moved, beyond what their uncertainty explains."""
+    beyond = (model.motion.distance_to(before.motion) - model.uncertainty)[model.used]
+    known = beyond[np.isfinite(beyond)]
+    return max(float(np.quantile(known, 0.9)), 0.0) if known.size else 0.0
+
+
+def _is_rough(model: Model, probes: Probes) -> bool:
+    dimmed = np.abs(model.light.log_gain - probes.model.light.log_gain)[model.used].max()
+    return motion_since(probes.model, model) > ROUGH_STEP or dimmed > ROUGH_GAIN
+
+
+def _is_settled(model: Model, probes: Probes) -> bool:
+    """Whether another round would change any part of the model by less than a tenth."""
+    before, statistics = probes.model, model.statistics
+    if probes.is_rough or probes.are_too_few(model) or model.motion.kind != before.motion.kind:
+        return False
+    # The assumed noise sways the one that is found only as far as the estimate follows it.
+    noise = abs(np.log(before.statistics.variance / statistics.variance))
+    moved = motion_since(before, model)
+    changes = (
+        noise * max(statistics.leverage, 0.1),
+        moved**2 * statistics.steepness / statistics.variance,
+        moved**2 / (model.noise.misfit or np.inf),
+        model.sensor.squared_distance_to(before.sensor) * statistics.frames / statistics.variance,
+    )
+    return max(changes) < 0.1 and moved < SETTLED and np.array_equal(model.used, before.used)
+
+
+def _with_unseen_doubted(model: Model, probes: Probes) -> Model:
+    """A frame that no probe sees keeps the place that the search gave it, and so counts less."""
+    unseen = np.isnan(model.uncertainty) & (model.used.sum() > 1)
+    uncertainty = np.where(unseen, COARSE_ERROR * probes.survey.binning, model.uncertainty)
+    weights = np.where(unseen, UNSEEN_WEIGHT, 1) * model.weights
+    return replace(model, uncertainty=uncertainty, weights=weights)

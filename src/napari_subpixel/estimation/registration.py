@@ -1,0 +1,176 @@
+"""The motion of a stack, as users get it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..model.motion import Motion
+from ..model.motions import KINDS
+from ..model.status import reasons_for
+from ..stack.axes import as_stack
+from ..stack.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Registration:
+    """Where each frame lies on the reference frame.
+
+    Where stage positions are registered apart, all arrays have a leading axis for them.
+
+    Attributes
+    ----------
+    reference : int
+        The frame that the others are laid on.
+    """
+
+    motions: list[Motion]  # for each stage position, like the next three
+    uncertainties: list[np.ndarray]
+    statuses: list[np.ndarray]
+    originals: list[dict[int, int]]
+    reference: int
+    has_positions: bool
+
+    def _joined(self, values: Iterable[np.ndarray]) -> np.ndarray:
+        return np.array(list(values))[slice(None) if self.has_positions else 0]
+
+    @property
+    def transforms(self) -> np.ndarray:
+        """(T, 3, 3) from (row, column, 1) of each frame to the reference; NaN if unplaced."""
+        return self._joined(motion.transforms for motion in self.motions)
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        """The rows and columns of a frame."""
+        return self.motions[0].shape
+
+    @property
+    def motion(self) -> str:
+        """The kind of motion: "translation", "rigid" or "affine"."""
+        return max((motion.kind for motion in self.motions), key=KINDS.index)
+
+    @property
+    def shifts(self) -> np.ndarray:
+        """(T, 2) rows and columns at the centre: `ndimage.shift(frame, shift)` aligns it."""
+        return self._joined(motion.shifts for motion in self.motions)
+
+    @property
+    def rotations(self) -> np.ndarray:
+        """(T,) degrees that turn each frame on to the reference, anticlockwise as displayed."""
+        return np.degrees(self._joined(motion.angles for motion in self.motions))
+
+    @property
+    def uncertainty(self) -> np.ndarray:
+        """(T,) the standard error of each shift in camera pixels; NaN where it was not measured."""
+        return self._joined(self.uncertainties)
+
+    @property
+    def reasons(self) -> np.ndarray:
+        """(T,) why a frame is left out; empty for a frame in use."""
+        return self._joined(map(reasons_for, self.statuses, self.originals))
+
+    @property
+    def table(self) -> dict[str, np.ndarray]:
+        """A row for each frame, or for each position and frame."""
+        places = np.indices(self.reasons.shape)
+        columns = dict(zip(("position", "frame")[-len(places) :], places, strict=True)) | {
+            "shift_rows": self.shifts[..., 0],
+            "shift_cols": self.shifts[..., 1],
+            "rotation": self.rotations,
+            "uncertainty": self.uncertainty,
+            "left_out": self.reasons,
+        }
+        return {name: column.ravel() for name, column in columns.items()}
+
+    def apply(self, frames: Any, axes: str | None = None, order: int = 3) -> Any:
+        """Align any stack of the same frames with the reference.
+
+        Parameters
+        ----------
+        frames : array or Stack
+            Such as another channel, or labels.
+        axes : str, optional
+            As for `reconstruct`.
+        order : int
+            Of the spline. 0 takes the nearest pixel and keeps the dtype, as labels need.
+
+        Returns
+        -------
+        dask array
+            Of the same shape. Places that a frame does not see are NaN, or 0 in whole-number
+            labels.
+        """
+        import dask.array as da
+
+        stack = as_stack(frames, axes)
+        sizes = stack.sizes
+        found = (sizes["T"], sizes["Y"], sizes["X"])
+        expected = (len(self.motions[0]), *self.frame_shape)
+        if found != expected:
+            raise InputError(
+                "This registration is for {} frames of {} x {} pixels, not {} of {} x {}. Choose "
+                "a stack of the same size.".format(*expected, *found)
+            )
+        if self.has_positions and sizes.get("P") != len(self.motions):
+            raise InputError(
+                f"This registration is for {len(self.motions)} stage positions. Choose a stack "
+                "with as many along its P axis."
+            )
+        chunks = tuple(-1 if axis in "YX" else 1 for axis in stack.axes)
+        data = stack.data
+        data = (
+            data.rechunk(chunks)
+            if isinstance(data, da.Array)
+            else da.from_array(data, chunks, name=False)
+        )
+        dtype = stack.dtype if order == 0 else np.dtype(np.float32)
+        align = partial(_aligned, self.motions, stack.axes, order)
+        return da.map_blocks(align, data, dtype=dtype, meta=np.empty((0,) * data.ndim, dtype))
+
+    def apply_to_points(self, points: Any) -> np.ndarray:
+        """Move (N, 3) points (frame, row, column) on to the reference; NaN if a frame has no place.
+
+        With stage positions the points are (N, 4), with the position first.
+        """
+        moved, leading = np.array(points, float), self.reasons.shape
+        if moved.ndim != 2 or moved.shape[1] != len(leading) + 2:
+            names = ("position", "frame")[-len(leading) :]
+            raise InputError(f"Each point needs its {', '.join(names)}, row and column.")
+        frames = np.rint(moved[:, :-2]).astype(int)
+        if np.any((frames < 0) | (frames >= leading)):
+            raise InputError(f"Some points lie outside the {leading[-1]} registered frames.")
+        for position, motion in enumerate(self.motions):
+            here = frames[:, 0] * self.has_positions == position
+            moved[here, -2:] = motion[frames[here, -1]].to_reference(moved[here, -2:])
+        return moved
+
+
+def _aligned(
+    motions: list[Motion], axes: str, order: int, chunk: np.ndarray, block_id: tuple[int, ...] = ()
+) -> np.ndarray:
+    at, places = dict(zip(axes, block_id, strict=True)), (axes.index("Y"), axes.index("X"))
+    frame, motion = np.moveaxis(chunk, places, (0, 1)), motions[at["P"] if len(motions) > 1 else 0]
+    aligned = aligned_frame(frame.squeeze(), motion, at["T"], order)
+    return np.moveaxis(aligned.reshape(frame.shape), (0, 1), places)
+
+
+def aligned_frame(frame: np.ndarray, motion: Motion, k: int, order: int = 3) -> np.ndarray:
+    """Frame `k` on the reference's pixels, as `Registration.apply` describes it."""
+    dtype = frame.dtype if order == 0 else np.dtype(np.float32)
+    aligned, known = (
+        np.full(frame.shape, np.nan if dtype.kind == "f" else 0, dtype),
+        np.isfinite(frame),
+    )
+    if motion.placed[k]:
+        # Pixels are moved by their numbers, as floats could not hold large labels.
+        numbers = np.arange(1, frame.size + 1).reshape(frame.shape) * known
+        source = motion.aligned(k, numbers, order=0, mode="grid-constant")
+        if order == 0:
+            values = frame.ravel()[source - 1]
+        else:
+            filled = np.where(known, frame, frame[known].mean() if known.any() else 0).astype(float)
+            values = motion.aligned(k, filled, order=order, mode="reflect")
+        aligned[source > 0] = values[source > 0]
+    return aligned

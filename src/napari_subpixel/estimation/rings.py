@@ -1,0 +1,121 @@
+"""Measuring the specimen's spectrum on an estimate, whose prior has shrunk it."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from ..model.grid import Grid, Scale
+from ..model.optics import Optics
+from ..model.spectrum import EDGES, RADII, Rings, Spectrum
+
+
+@lru_cache(16)
+def _ring_members(shape: tuple[int, ...], fine_shape: tuple[int, ...]) -> list[np.ndarray]:
+    rows, cols = (
+        np.arange(min(n, 2 * m)) / (2 * m) for n, m in zip(fine_shape, shape, strict=True)
+    )
+    ring = np.searchsorted(EDGES, np.hypot(rows[:, None], cols)).astype(np.uint8).ravel()
+    order = np.argsort(ring, kind="stable")
+    flat = order // len(cols) * fine_shape[1] + order % len(cols)
+    members = np.split(flat, np.cumsum(np.bincount(ring, minlength=len(EDGES))))[1 : len(EDGES)]
+    return members
+
+
+def ring_powers(spectrum: np.ndarray, tile: Grid, seen_share: float) -> np.ndarray:
+    """(3, rings) of a tile's spectrum: the number of terms, and their summed and typical power."""
+    squares = spectrum.ravel() ** 2
+    rings = np.zeros((3, len(RADII)))
+    for ring, members in enumerate(_ring_members(tile.shape, tile.fine_shape)):
+        if len(members):
+            values = squares[members]
+            few = np.sort(values[:: len(values) // 300 + 1])
+            # 0.455 is the median of a squared standard normal variable.
+            rings[:, ring] = (
+                len(values) * seen_share,
+                values.sum(),
+                few[len(few) // 2] / 0.455 * len(values),
+            )
+    rings[1:] /= tile.scale[0] * tile.scale[1]
+    return rings
+
+
+_BASE = (np.indices((8, 16)).reshape(2, -1).T + 0.5) / 16 - (0, 0.5)
+_LOW = np.outer(RADII[:5], (0.6, 0.8))
+
+
+@dataclass(frozen=True, eq=False)
+class Recovery:
+    """How much of the specimen a Wiener estimate recovers, given the frames' sub-pixel phases.
+
+    Attributes
+    ----------
+    noise : for each ring, the power of what hides the specimen: noise and its own aliases
+    freedom : the unknowns that the frames determine, per camera pixel
+    half_free : those of them that are also partly left to the prior, Σ share·(1 - share)
+    edge_freedom : the freedom, counted where it shapes the gradient
+    """
+
+    noise: np.ndarray
+    freedom: float
+    half_free: float
+    edge_freedom: float
+
+    @classmethod
+    def of(
+        cls,
+        spectrum: Spectrum,
+        optics: Optics,
+        scale: Scale,
+        shifts: np.ndarray,
+        precisions: np.ndarray,
+    ) -> "Recovery":
+        """For (T, 2) `shifts` and (T,) `precisions`: each frame's weight over the noise variance.
+
+        Frequencies a whole cycle per camera pixel apart alias on to each other, and only on to
+        each other, so the problem falls into one small system for each camera frequency.
+        """
+        orders = np.indices(scale).reshape(2, -1).T
+        base = np.r_[_BASE, _LOW][:, None]
+        half = np.array(scale) / 2
+        frequencies = (base + orders + half) % scale - half
+        aliases = np.rint(frequencies - base).astype(int)
+        lags = np.indices([2 * size + 1 for size in scale]).reshape(2, -1).T - scale
+        moments = np.einsum("lk,k", np.exp(2j * np.pi * lags @ shifts.T), precisions)
+        apart = aliases[:, :, None] - aliases[:, None] + scale
+        lag = apart[..., 0] * (2 * scale[1] + 1) + apart[..., 1]
+        squared = np.sum(frequencies**2, -1)
+        gain = optics.pixel_transfer(frequencies).prod(-1) * np.sqrt(spectrum.at(squared))
+        system = gain[:, :, None] * moments[lag] * gain[:, None] + np.eye(len(orders))
+        doubt = np.linalg.inv(system)
+        share = (1 - np.einsum("nii->ni", doubt).real).clip(1e-13, 1 - 1e-13)
+        hidden = np.log(spectrum.at(squared) * (1 - share) / share).ravel()
+        ring = np.searchsorted(EDGES, np.sqrt(squared)).ravel()
+        counts, sums = (np.bincount(ring, w, len(EDGES))[1 : len(EDGES)] for w in (None, hidden))
+        rings = np.exp(
+            np.interp(RADII, RADII[counts > 0], (sums / np.maximum(counts, 1))[counts > 0])
+        )
+        even = slice(len(_BASE))
+        steepness = (squared * gain**2 * share)[even]
+        return cls(
+            rings,
+            float(share[even].sum(1).mean()),
+            float((share * (1 - share))[even].sum(1).mean()),
+            float(np.sum(steepness * share[even].sum(1)[:, None]) / (steepness.sum() + 1e-300)),
+        )
+
+    def rings(self, powers: np.ndarray, spectrum: Spectrum, fill_factor: float = 1.0) -> Rings:
+        """Undo the estimate's shrinkage in `ring_powers`, which was made with `spectrum`."""
+        terms, power, typical = powers
+        within = spectrum.at(np.linspace(EDGES[:-1], EDGES[1:], 9)[1::2] ** 2)
+        expected = np.maximum(terms, 1e-9) * np.mean(within**2 / (within + self.noise), axis=0)
+        undo = (spectrum.at(RADII**2) + self.noise) / expected
+        # Where the estimate kept next to nothing, what is left is the solver's own error.
+        most = np.where(within[0] > 0.01 * self.noise, np.inf, self.noise)
+        return Rings(
+            np.minimum(power * undo, most),
+            np.minimum(typical * undo, most),
+            self.noise,
+            terms,
+            fill_factor,
+        )

@@ -1,0 +1,238 @@
+"""One pass over the frames for thumbnails, stuck pixels, repeats and the clipping level."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from ..model.noise import Noise
+from ..model.optics import cosine_frequencies
+from ..model.sampling import BATCH_PIXELS
+from ..stack.plane import Plane
+from ..stack.threads import each, kernel, spans
+from .spikes import find_spikes, find_stuck
+
+THUMBNAIL_SIDE = 64  # enough to search in, and cheap beside the frames
+COARSEST_BINNING = 8  # The fit at full size must start within about a pixel.
+THUMBNAIL_PIXELS = 40_000_000  # of all frames together, which are held in memory
+TRUE_SHARE = 0.5  # of a thumbnail's power must not be moiré; for white noise it is 0.6
+STUCK_FRAMES = 12  # With fewer, a sound pixel may repeat its value by chance.
+BAND_PIXELS = 2**16  # of a frame at a time, so that their history stays in the cache
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What the pass found.
+
+    Attributes
+    ----------
+    thumbnails : (T, rows, cols) array
+        The frames, averaged over squares of `binning` pixels a side.
+    spikes : (N, 2) array
+        Pixels that stand above or below their neighbours in every frame. They are faults of the
+        sensor if the specimen moved, and may be beads if it did not.
+    halos : (N,) array
+        For each spike, the most that its neighbours may hold of its light, over its own.
+    lines : (rows,) and (cols,) bool arrays
+        Whole rows and columns that stand out in every frame.
+    repeats : dict
+        For each frame that is a copy of an earlier one, that frame.
+    """
+
+    thumbnails: np.ndarray
+    binning: int
+    noise: Noise
+    spikes: np.ndarray
+    halos: np.ndarray
+    lines: tuple[np.ndarray, np.ndarray]
+    repeats: dict[int, int]
+    ceiling: float | None
+    clipped_share: float
+
+    @property
+    def usable(self) -> np.ndarray:
+        """(T,) whether a frame has any pixel with data."""
+        return np.isfinite(self.thumbnails).any((1, 2))
+
+
+def survey_all(planes: list[Plane]) -> list[Survey]:
+    """The survey of each plane, with thumbnails of one size."""
+    samples = [plane.sample() for plane in planes]
+    binning = min(_binning(sample, planes[0].count, planes[0].shape) for sample in samples)
+    noises = map(Noise.of_frames, samples)
+    return [_survey(plane, noise, binning) for plane, noise in zip(planes, noises, strict=True)]
+
+
+def _survey(plane: Plane, noise: Noise, binning: int) -> Survey:
+    standing = np.float32(4 * np.sqrt(noise.typical))
+    rows, cols = plane.shape
+    thumbnails = np.empty((plane.count, rows // binning, cols // binning), np.float32)
+
+    def scan(band: slice) -> tuple[np.ndarray, ...]:
+        start = band.start * binning
+        stop = rows if band.stop == thumbnails.shape[1] else band.stop * binning
+        # One more row on each side gives every pixel of the band its neighbours.
+        read = slice(max(start - 1, 0), min(stop + 1, rows))
+        own = slice(start - read.start, stop - read.start)
+        history = np.zeros((4, read.stop - read.start, cols), np.float32)  # count, sum, least, most
+        history[2], history[3] = np.inf, -np.inf
+        for batch in spans(plane.count, BATCH_PIXELS // history[0].size):
+            binned = np.empty_like(thumbnails[batch, band])
+            _accumulate(plane.read(batch, read), own.start, binning, standing, history, binned)
+            thumbnails[batch, band] = binned
+        halos, ridges = np.full_like(history[0], np.inf), np.zeros((2, *history.shape[1:]), bool)
+        find_spikes(history, standing, halos, ridges)
+        if plane.count >= STUCK_FRAMES:
+            halos[find_stuck(history, standing / 4)] = -np.inf
+        too_few = history[0] < 0.7 * plane.count
+        halos[too_few], ridges[:, too_few] = np.inf, False
+        where = np.nonzero(halos[own] < np.inf)
+        return (
+            np.c_[where[0] + start, where[1]],
+            halos[own][where],
+            ridges[0, own].sum(1),
+            ridges[1, own].sum(0, keepdims=True),
+            _raw_peaks(plane, history[3, own], slice(start, stop)),
+        )
+
+    height = min(BAND_PIXELS // (cols * binning), -(-thumbnails.shape[1] // 2))
+    bands = each(scan, spans(thumbnails.shape[1], max(height, 2)), "Looking through the frames")
+    spikes, halos, in_rows, in_cols, peaks = map(np.concatenate, zip(*bands, strict=True))
+    lines = in_rows > cols / 2, in_cols.sum(0) > rows / 2
+    for line, across in zip(
+        lines, (thumbnails.swapaxes(0, 1), thumbnails.transpose(2, 0, 1)), strict=True
+    ):
+        if line.mean() < 0.03:  # More would be the specimen's own stripes.
+            across[np.minimum(np.flatnonzero(line) // binning, len(across) - 1)] = np.nan
+    ceiling = _ceiling(peaks)
+    share = 0.0 if ceiling is None else max(float(np.mean(plane.raw_sample() >= ceiling)), 1e-6)
+    return Survey(
+        thumbnails,
+        binning,
+        noise,
+        spikes,
+        halos,
+        lines,
+        _repeats(plane, thumbnails),
+        ceiling,
+        share,
+    )
+
+
+def _binning(sample: np.ndarray, count: int, shape: tuple[int, ...]) -> int:
+    """The coarsest that still shows the specimen; a fine lattice would turn into moiré."""
+    area = shape[0] * shape[1]
+    limit = COARSEST_BINNING if max(shape) > 800 else COARSEST_BINNING // 2 + 1
+    binning = max(1, min(round(math.sqrt(area) / THUMBNAIL_SIDE), limit, min(shape) // 32))
+    least = min(math.ceil(math.sqrt(count * area / THUMBNAIL_PIXELS)), min(shape) // 8)
+    frames = np.nan_to_num(sample[[0, -1]], posinf=0, neginf=0).clip(-5, 5)
+    power = np.sum(fft.dctn(frames, axes=(1, 2)) ** 2, axis=0)
+    rows, cols = cosine_frequencies(power.shape)
+    highest = np.maximum(rows[:, None], cols)
+    while binning > least:
+        # What the search would see, which ignores the broadest shapes.
+        seen = power * np.outer(np.sinc(binning * rows), np.sinc(binning * cols)) ** 2
+        seen[highest * binning < 0.04] = 0
+        if seen[highest * binning < 0.5].sum() >= TRUE_SHARE * seen.sum():
+            break
+        binning -= 1
+    return max(binning, least)
+
+
+def _raw_peaks(plane: Plane, greatest: np.ndarray, rows: slice) -> np.ndarray:
+    """The band's two highest levels over time, as rows of (raw value, number of pixels)."""
+    top = greatest.astype(float) * plane.unit + plane.level
+    if plane.flat is not None:
+        top *= plane.flat[rows]
+    if plane.dark is not None:
+        top += plane.dark[rows]
+    # Undoing the corrections is exact only to float32.
+    top = top[np.isfinite(top)]
+    peaks: list[tuple[float, int]] = []
+    while top.size and len(peaks) < 2:
+        level = top.max() - 1e-5 * (abs(top.max() - plane.level) + plane.unit)
+        peaks.append((level, int(np.count_nonzero(top >= level))))
+        top = top[top < level]
+    return np.array(peaks).reshape(-1, 2)
+
+
+def _ceiling(peaks: np.ndarray) -> float | None:
+    """A camera that clips piles its brightest pixels on one value."""
+    levels, counts = peaks.T
+    is_top = levels >= levels.max(initial=-np.inf) - 1e-4 * (np.ptp(levels) if len(levels) else 0)
+    if is_top.all():
+        return None
+    below = counts[levels == levels[~is_top].max()].sum()
+    return float(levels[is_top].min()) if counts[is_top].sum() >= max(4, 2 * below) else None
+
+
+def _repeats(plane: Plane, thumbnails: np.ndarray) -> dict[int, int]:
+    first_with: dict[int, int] = {}
+    repeats = {}
+    for k, thumbnail in enumerate(thumbnails):
+        first = first_with.setdefault(hash(thumbnail.tobytes()), k)
+        if first != k and np.array_equal(
+            plane.frames[(slice(k, k + 1),)], plane.frames[(slice(first, first + 1),)], True
+        ):
+            repeats[k] = first
+    return repeats
+
+
+@kernel()
+def _accumulate(
+    values: np.ndarray,
+    first: int,
+    binning: int,
+    standing: np.float32,
+    history: np.ndarray,
+    thumbnails: np.ndarray,
+) -> None:
+    _, rows, cols = values.shape
+    zero, one, infinity = np.float32(0), np.float32(1), np.float32(np.inf)
+    sums, counts, tamed = (
+        np.zeros(cols, np.float32),
+        np.zeros(cols, np.float32),
+        np.zeros(cols, np.float32),
+    )
+    inner = tamed[1:]
+    for k in range(len(values)):
+        for r in range(rows):
+            line, count, total = values[k, r], history[0, r], history[1, r]
+            least, greatest = history[2, r], history[3, r]
+            for c in range(cols):
+                known = abs(line[c]) < infinity
+                count[c] += one if known else zero
+                total[c] += line[c] if known else zero
+            for c in range(cols):
+                value, low, high = line[c], least[c], greatest[c]
+                least[c] = value if value < low else low
+                greatest[c] = value if value > high else high
+        for i in range(thumbnails.shape[1]):
+            for c in range(cols):
+                sums[c], counts[c] = zero, zero
+            for r in range(first + i * binning, first + (i + 1) * binning):
+                above, line = values[k, abs(r - 1)], values[k, r]
+                below = values[k, r + 1 if r + 1 < rows else r - 1]
+                # A hot pixel or a cosmic ray would outshine the specimen in the search.
+                for c in range(cols - 2):
+                    high = max(max(above[c + 1], below[c + 1]), max(line[c], line[c + 2]))
+                    low = min(min(above[c + 1], below[c + 1]), min(line[c], line[c + 2]))
+                    # With two corners the range around a bead is wide, so that it is kept.
+                    high, low = (
+                        max(high, max(above[c], below[c + 2])),
+                        min(low, min(above[c], below[c + 2])),
+                    )
+                    value, room = line[c + 1], np.float32(4) * (high - low) + standing
+                    inner[c] = high if value > high + room else low if value < low - room else value
+                tamed[0], tamed[-1] = tamed[1], tamed[-2]
+                for c in range(cols):
+                    known = abs(tamed[c]) < infinity
+                    sums[c] += tamed[c] if known else zero
+                    counts[c] += one if known else zero
+            for j in range(thumbnails.shape[2]):
+                light, pixels = zero, zero
+                for c in range(np.uint64(j * binning), np.uint64((j + 1) * binning)):
+                    light += sums[c]
+                    pixels += counts[c]
+                thumbnails[k, i, j] = light / pixels

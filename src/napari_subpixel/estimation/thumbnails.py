@@ -1,0 +1,229 @@
+"""Thumbnails made ready for correlation, and matching two of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from ..model.optics import cosine_frequencies, gaussian
+from ..model.sampling import BATCH_PIXELS
+from ..stack.threads import each, spans
+
+STAGE = "Following the motion"
+# In standard deviations of what noise alone would give. A peak next to the last position is one
+# chance in a few; a peak anywhere is one in thousands.
+SURE_NEARBY, SURE_ANYWHERE = 4.0, 6.0
+VERY_LIKE = 0.5  # a correlation that unrelated pictures do not reach
+LARGEST_JUMP = 0.6  # share of the field; beyond it too little overlaps
+
+
+@dataclass(frozen=True)
+class Match:
+    shift: np.ndarray  # adds to the frame's coordinates to give the key's
+    certainty: float
+    likeness: float  # the correlation coefficient
+
+
+class Pictures:
+    """Thumbnails made ready for correlation.
+
+    They are band-passed, not whitened, which would lock on to aliasing and the sensor's pattern.
+    Their contrast is limited, so that a speck of debris cannot outvote the specimen.
+    """
+
+    def __init__(self, thumbnails: np.ndarray) -> None:
+        self.shape = thumbnails.shape[1:]
+        self.padded = tuple(
+            fft.next_fast_len(int(n * (1 + LARGEST_JUMP)), True) for n in self.shape
+        )
+        pattern = _sensor_pattern(thumbnails[:: -(-len(thumbnails) // 16)])
+        self.sigma = _smoothing(thumbnails[:: -(-len(thumbnails) // 4)] - pattern)
+        self._taper = np.outer(*map(_taper, self.shape))
+        cosines = cosine_frequencies(self.shape)
+        band, surroundings = self._band(*cosines), gaussian(cosines, 4 * self.sigma)
+        self.images = np.empty_like(thumbnails)
+
+        def prepare(frames: slice) -> None:
+            self.images[frames] = _prepare(thumbnails[frames] - pattern, band, surroundings)
+
+        at_once = min(BATCH_PIXELS // thumbnails[0].size, -(-len(thumbnails) // 2))
+        each(prepare, spans(len(thumbnails), at_once), STAGE)
+        self._frequencies = fft.fftfreq(self.padded[0]), fft.rfftfreq(self.padded[1])
+        self._noise_power = self._band(*self._frequencies) ** 2
+        self._noise_power /= self._noise_power.sum()
+        self._lags = [np.rint(fft.fftfreq(n) * n) for n in self.padded]
+        shares = [1 - np.abs(lags) / n for lags, n in zip(self._lags, self.shape, strict=True)]
+        self._overlap = np.outer(*(np.where(s > 1 - LARGEST_JUMP, s, np.inf) for s in shares))
+        self._evenness = (self._overlap**-0.5).astype(np.float32)
+
+    def _band(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        return gaussian((rows, cols), self.sigma) - gaussian((rows, cols), 4 * self.sigma)
+
+    @property
+    def chance_likeness(self) -> float:
+        """More than the best of many tries at matching two pictures of noise."""
+        return min(VERY_LIKE, 7 * float(np.sqrt(4 * np.pi * self.sigma**2 / np.prod(self.shape))))
+
+    def spectrum(self, image: np.ndarray) -> np.ndarray:
+        return fft.rfft2(image * self._taper, self.padded)
+
+    def moved(self, spectrum: np.ndarray, shift: np.ndarray) -> np.ndarray:
+        rows, cols = (
+            np.exp(-2j * np.pi * f * s).astype(np.complex64)
+            for f, s in zip(self._frequencies, shift, strict=True)
+        )
+        return spectrum * rows[:, None] * cols
+
+    def match(self, key: np.ndarray, frame: np.ndarray, expected: np.ndarray) -> Match | None:
+        """Where the spectrum `frame` lies on the spectrum `key`, if that can be told."""
+        key_power, power = key.real**2 + key.imag**2, frame.real**2 + frame.imag**2
+        area, size = self.shape[0] * self.shape[1], self.padded[0] * self.padded[1]
+        energy, key_energy = 2 * float(power.sum()) / size, 2 * float(key_power.sum()) / size
+        if not energy * key_energy > 0:
+            return None
+        # What a frame of noise would score, and what an unrelated picture like this one would.
+        by_noise = np.sqrt(energy * np.sum(key_power * self._noise_power) / area)
+        by_chance = max(by_noise, np.sqrt(2 * np.sum(key_power * power) / size / area))
+        correlation = fft.irfft2(key * frame.conj(), self.padded)
+        score = correlation * self._evenness
+
+        def peak(index: tuple[int, ...]) -> Match:
+            shift, height = _summit(correlation, index)
+            shift += self._lags[0][index[0]], self._lags[1][index[1]]
+            overlap = self._overlap[index]
+            likeness = height / overlap / np.sqrt(energy * key_energy)
+            # A lattice or a smooth scene scores high by chance too, so a very close match need
+            # only stand out from the noise.
+            chance = by_noise if likeness > VERY_LIKE else by_chance
+            return Match(shift, float(height / np.sqrt(overlap) / chance), float(likeness))
+
+        best = peak(divmod(int(score.argmax()), self.padded[1]))
+        is_near = np.abs(best.shift - expected).max() < 1
+        near = best if is_near else peak(_climb(score, expected))
+        # On a lattice many peaks are as good; the one that continues the track is right.
+        as_good = (
+            near.likeness > 0.9 * min(best.likeness, 1) or near.certainty > best.certainty - 1.5
+        )
+        if as_good and near.certainty > SURE_NEARBY:
+            return near
+        if best is not near and best.likeness < VERY_LIKE and not self._stands_alone(score):
+            # In a sparse, faint field, a wrong peak that pairs two beads can be the highest.
+            return near if near.certainty > SURE_NEARBY else None
+        return best if best.certainty > SURE_ANYWHERE else None
+
+    def _stands_alone(self, score: np.ndarray) -> bool:
+        row, col = divmod(int(score.argmax()), self.padded[1])
+        reach = round(4 * self.sigma)
+        others = np.roll(score, (reach - row, reach - col), (0, 1))
+        others[: 2 * reach + 1, : 2 * reach + 1] = 0
+        return bool(score[row, col] > 1.6 * others.max())
+
+
+def _filled(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Without their mean, and with holes closed from around them, lest their rims be tracked."""
+    known = np.isfinite(thumbnails)
+    if known.all():
+        return thumbnails - thumbnails.mean((1, 2), keepdims=True), known
+    filled = np.where(known, thumbnails, 0)
+    filled -= filled.sum((1, 2), keepdims=True) / np.maximum(known.sum((1, 2), keepdims=True), 1)
+    cosines = cosine_frequencies(known.shape[1:])
+    window = gaussian(cosines, 1.5) + 0.03 * gaussian(cosines, 8)
+    total, weight = (
+        fft.idctn(fft.dctn(images * known, axes=(1, 2)) * window, axes=(1, 2))
+        for images in (filled, np.float32(1))
+    )
+    return np.where(known, filled, total / (np.abs(weight) + 1e-4)), known
+
+
+def _sensor_pattern(thumbnails: np.ndarray) -> np.ndarray | np.float32:
+    """Grain that is the same in all frames, on a specimen too smooth or sparse to hide it."""
+    frames, nothing = _filled(thumbnails)[0], np.float32(0)
+    if len(frames) < 4 or min(frames.shape[1:]) < 16:
+        return nothing
+    static = frames.mean(0)
+    changes = frames[:: len(frames) // 3] - static
+
+    def grain(image: np.ndarray) -> float:
+        return float(np.median(np.abs(np.diff(np.diff(image, 2, 0), 2, 1)))) / (6 * 0.675)
+
+    size = grain(static)
+    if size <= grain(changes[0]) * max(0.3, 2 / np.sqrt(len(frames))):
+        return nothing
+    rows, cols = cosine_frequencies(static.shape)
+    smooth = fft.idctn(fft.dctn(static) * gaussian((rows, cols), 3))
+    # The tracks of beads are cut down to the size of the grain, or they would hide it.
+    terms = fft.dctn(smooth + (static - smooth).clip(-3 * size, 3 * size), norm="ortho")
+    ring = np.minimum(np.hypot(rows[:, None], cols) // 0.04, 12).astype(int)
+    power = np.array([np.median(terms[ring == n] ** 2) for n in range(13)]) + 1e-30
+    if power[6:9].mean() > 2 * power[12]:
+        return nothing
+    # Grain is white, so at each frequency it has the power that it has at the highest.
+    pattern = fft.idctn(terms * np.minimum(1.3 * power[12] / power, 1)[ring], norm="ortho")
+    pattern = pattern.clip(-4 * size, 4 * size).astype(np.float32)
+    return nothing if follow_slopes(changes, pattern) else pattern
+
+
+def follow_slopes(changes: np.ndarray, static: np.ndarray) -> bool:
+    """Whether what seems to stand still does move, slightly: its changes then follow its slopes."""
+    signs = np.sign(changes)
+    following = sum(np.mean(signs * np.sign(slope), (1, 2)) ** 2 for slope in np.gradient(static))
+    return bool(np.median(following) > 0.01)
+
+
+def _smoothing(thumbnails: np.ndarray) -> float:
+    """A sigma that removes the frequencies at which there is only noise."""
+    power = np.mean(fft.dctn(_filled(thumbnails)[0].clip(-10, 10), axes=(1, 2)) ** 2, axis=0)
+    rows, cols = cosine_frequencies(power.shape)
+    radius = np.hypot(rows[:, None], cols)
+    floor = np.median(power[radius > 0.4])
+    for sigma in (0.8, 1.1, 1.5, 2.2):
+        ring = power[(radius > 0.12 / sigma) & (radius < 0.24 / sigma)]
+        if 12 * sigma > min(power.shape) or ring.mean() > 1.5 * floor:
+            break
+    return sigma
+
+
+def _prepare(thumbnails: np.ndarray, band: np.ndarray, surroundings: np.ndarray) -> np.ndarray:
+    filled, known = _filled(thumbnails)
+    images = fft.idctn(fft.dctn(filled, axes=(1, 2)) * band, axes=(1, 2)) * known
+    sizes = np.sort(np.abs(images[:, ::2, ::2]).reshape(len(images), -1), axis=1)
+    # Contrast is evened out only above that of the noise, or of most of the specimen.
+    limit = np.maximum(5 * sizes[:, sizes.shape[1] // 2], 0.005 * sizes[:, -1])[:, None, None]
+    contrast = fft.idctn(fft.dctn(images**2, axes=(1, 2)) * surroundings, axes=(1, 2))
+    images *= (limit > 1e-7) / np.sqrt(np.abs(contrast) + limit**2 + np.float32(1e-14))
+    # That turns a large bright object into a plateau, of which only the rim may count.
+    return fft.idctn(fft.dctn(images, axes=(1, 2)) * (1 - np.sqrt(surroundings)), axes=(1, 2))
+
+
+def _taper(length: int) -> np.ndarray:
+    from_rim = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
+    return np.sin(np.pi / 2 * np.minimum(from_rim / (0.06 * length + 1), 1)).astype(np.float32) ** 2
+
+
+def _around(values: np.ndarray, row: int, col: int) -> np.ndarray:
+    rows, cols = values.shape
+    return values[[row - 1, row, (row + 1) % rows]][:, [col - 1, col, (col + 1) % cols]]
+
+
+def _climb(score: np.ndarray, start: np.ndarray) -> tuple[int, int]:
+    row, col = (round(at) % size for at, size in zip(start.tolist(), score.shape, strict=True))
+    while (patch := _around(score, row, col)).max() > patch[1, 1]:
+        down, across = divmod(int(patch.argmax()), 3)
+        row, col = (row + down - 1) % score.shape[0], (col + across - 1) % score.shape[1]
+    return row, col
+
+
+def _summit(values: np.ndarray, index: tuple[int, ...]) -> tuple[np.ndarray, float]:
+    """The offset and height of the top of the paraboloid through a peak, which may lie aslant."""
+    (a, up, b), (left, middle, right), (c, down, d) = _around(values, *index).tolist()
+    slope_y, slope_x = (down - up) / 2, (right - left) / 2
+    # A ridge has no top; a little more curvature keeps the answer near the peak there.
+    bend_y, bend_x = 2 * middle - up - down, 2 * middle - left - right
+    bend_y, bend_x = (bend + 0.01 * (bend_y + bend_x) for bend in (bend_y, bend_x))
+    twist = (b + c - a - d) / 4
+    determinant = bend_y * bend_x - twist**2
+    if min(bend_y, determinant) <= 0:
+        return np.zeros(2), middle
+    y = min(max((bend_x * slope_y - twist * slope_x) / determinant, -1), 1)
+    x = min(max((bend_y * slope_x - twist * slope_y) / determinant, -1), 1)
+    return np.array([y, x], float), middle + (slope_y * y + slope_x * x) / 2

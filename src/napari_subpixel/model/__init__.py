@@ -1,0 +1,1 @@
+"""How a specimen becomes frames: grid, motion, optics, sensor, light and sampling."""

@@ -1,0 +1,106 @@
+"""The specimen's power spectrum, from which every prior takes its strength.
+
+Powers are per camera pixel of area and frequencies are in cycles per camera pixel, so they do not
+depend on the scale of the grid.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .optics import Optics
+
+EDGES = np.r_[0.008, 0.016, 0.03, 0.05, 0.075, np.arange(0.1, 0.96, 0.05)]
+RADII = (EDGES[1:] + EDGES[:-1]) / 2
+NOISE_MARGIN = 1.15  # A ring's noise is known about this well, so only power above it counts.
+# The shapes that are tried, from white beads to smooth blobs.
+_SHAPES = np.array(
+    np.meshgrid(
+        np.arange(0, 5.1, 0.25),
+        [0.01, 0.05, 0.15],
+        [0, 1, 2, 4, 6, 9, 14, 20, 30, 45, 70, 100, 150, 220, 320, 450, 650, 900],
+    )
+).reshape(3, -1, 1)
+# The fall-off holds this far, then goes on as a power law, so that no detail is ruled out.
+_DEEPEST_FALL = 18.0
+
+
+def _shape(
+    squared: np.ndarray, slope: np.ndarray, knee: np.ndarray, fall: np.ndarray
+) -> np.ndarray:
+    fallen = np.minimum(fall * squared, _DEEPEST_FALL)
+    return np.exp(-slope / 2 * np.log(squared + knee**2) - fallen)
+
+
+_SHAPE_POWERS = _shape(RADII**2, *_SHAPES)
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """`amplitude · (f² + knee²)^(-slope / 2) · exp(-fall · f²)`; the default is a typical scene."""
+
+    amplitude: float = 0.005
+    slope: float = 3.0
+    knee: float = 0.03
+    fall: float = 0.0
+
+    def at(self, squared_frequency: np.ndarray) -> np.ndarray:
+        kind = squared_frequency.dtype.type
+        shape = _shape(squared_frequency, kind(self.slope), kind(self.knee), kind(self.fall))
+        # Past the last ring nothing was measured, so the power is made to fall faster there.
+        return (
+            kind(self.amplitude) * shape / np.maximum(squared_frequency / kind(EDGES[-1] ** 2), 1)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Rings:
+    """In each ring of frequencies: the power seen, the part of it that is noise, and its terms.
+
+    `typical` is like `power`, but from the median, which the peaks of a lattice do not move.
+    """
+
+    power: np.ndarray
+    typical: np.ndarray
+    noise: np.ndarray
+    terms: np.ndarray
+    fill_factor: float = 1.0  # that of the pixel area which has been undone
+
+    def transfer(self, optics: Optics) -> np.ndarray:
+        """What lies between the specimen and these rings, if `optics` are right."""
+        angles = (np.arange(8) + 0.5) * np.pi / 8
+        undone, ratios = Optics(fill_factor=self.fill_factor), []
+        for rows, cols in zip(
+            np.outer(np.cos(angles), RADII), np.outer(np.sin(angles), RADII), strict=True
+        ):
+            area, assumed = (
+                o.pixel_transfer(rows) * o.pixel_transfer(cols) for o in (optics, undone)
+            )
+            ratios.append(np.abs(np.diagonal(optics.psf_transfer(rows, cols)) * area / assumed))
+        return np.median(ratios, axis=0)
+
+    def fit(self, optics: Optics | None = None) -> Spectrum:
+        """The most likely spectrum of the specimen, seen through the PSF of `optics`."""
+        seen = 1 if optics is None else self.transfer(optics) ** 2
+        # No specimen follows the formula closely, so a ring's many terms count for only so much.
+        weight = 1 / (1 / np.maximum(self.terms, 1e-9) + 1 / 60) * np.minimum(RADII / 0.15, 1)
+        noise = NOISE_MARGIN * self.noise
+        power = self.power + 1e-3 * noise
+
+        def amplitudes(shapes: np.ndarray) -> np.ndarray:
+            excess = np.maximum(power - noise, 0.02 * noise)
+            trust = weight * (excess / (excess + noise)) ** 2
+            amplitude = np.exp(np.log(excess / (shapes + 1e-30)) @ trust / trust.sum())[:, None]
+            for _ in range(3):
+                signal = amplitude * shapes
+                share = weight * signal / (signal + noise) + 1e-30
+                ratio = np.sum(share * power / (signal + noise), 1) / share.sum(1)
+                amplitude *= ratio.clip(0.1, 10)[:, None]
+            return amplitude
+
+        expected = amplitudes(_SHAPE_POWERS * seen) * _SHAPE_POWERS * seen + noise
+        unlikely = (np.log(expected) + power / expected) @ weight / 2
+        # The shapes near the best are averaged, so that the result does not jump between them.
+        shape = np.average(_SHAPES, 1, np.exp(unlikely.min() - unlikely))
+        amplitude = amplitudes(_shape(RADII[None] ** 2, *shape) * seen)
+        return Spectrum(amplitude.item(), *shape.ravel().tolist())

@@ -1,0 +1,111 @@
+"""A picture of a run that is painted tile by tile, at once or as a dask array."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from ..model.grid import Region, place, sides
+from ..stack.geometry import Geometry
+from ..stack.threads import each
+
+Key = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """A named picture. The image, the views, the preview and the uniform frames are all products.
+
+    Attributes
+    ----------
+    axes : str
+        Its axes, in the order in which users see them.
+    sources : mapping
+        What `paint` needs, for each plane and each chunk along T. The key counts along the axes
+        other than T, Y and X, and then along the chunks. With None the chunk is blank.
+    paint : callable
+        `paint(source, part)` gives the pixels of a chunk, as ([depth,] rows, cols).
+    cores : rows of Region
+        The tiles, in camera pixels.
+    depths : the length of each chunk along T
+    parts : for each chunk along T, what `paint` gets in place of the core, if anything
+    """
+
+    name: str
+    axes: str
+    geometry: Geometry
+    sources: Mapping[Key, Any]
+    paint: Callable[[Any, Any], np.ndarray]
+    cores: list[list[Region]]
+    depths: Sequence[int] = (1,)
+    dtype: Any = np.float32
+    parts: Sequence[Any] | None = None
+
+    @cached_property
+    def lazy(self) -> Any:
+        """A dask array. Each source is one node of its graph, so that a cluster gets it once."""
+        import dask.array as da
+        from dask.task_spec import DataNode, Task, TaskRef
+
+        name, graph = f"subpixel-{self.name}-{uuid4().hex}", dict[Any, Any]()
+        for key, source, arguments in self._jobs():
+            shared = f"{name}-source-{id(source)}"
+            graph[shared] = DataNode(shared, source)
+            graph[name, *key] = Task((name, *key), _painted, TaskRef(shared), *arguments)
+        meta = np.empty((0,) * len(self._chunks), self.dtype)
+        return in_order(da.Array(graph, name, self._chunks, meta=meta), self.axes)
+
+    def computed(self, stage: str) -> np.ndarray:
+        """The whole picture, painted on all cores. Progress reports show it as it fills."""
+        order = inner_axes(self.axes)
+        sizes = dict(zip(order, map(sum, self._chunks), strict=True))
+        picture = np.zeros([sizes[axis] for axis in self.axes], self.dtype)
+        shown = picture if "T" in self.axes else picture[..., None]
+        inner = shown.transpose([(self.axes + "T").index(axis) for axis in order])
+        starts, corner = np.cumsum([0, *self.depths]), self.cores[0][0][::2]
+
+        def paint(job: tuple[Key, Any, tuple]) -> None:
+            (*plane, t, row, col), source, arguments = job
+            where = place(self.cores[row][col], corner, tuple(self.geometry.scale))
+            inner[*plane, starts[t] : starts[t + 1], *where] = _painted(source, *arguments)
+
+        each(paint, self._jobs(), stage, image=picture)
+        return picture
+
+    @cached_property
+    def _chunks(self) -> tuple[tuple[int, ...], ...]:
+        planes = np.max(list(self.sources), axis=0)[:-1] + 1
+        down, across = self.geometry.scale
+        heights = tuple(sides(row[0])[0] * down for row in self.cores)
+        widths = tuple(sides(core)[1] * across for core in self.cores[0])
+        return (*((1,) * size for size in planes), tuple(self.depths), heights, widths)
+
+    def _jobs(self) -> Iterator[tuple[Key, Any, tuple]]:
+        for index, source in self.sources.items():
+            for row, col in np.ndindex(len(self.cores), len(self.cores[0])):
+                key = (*index, row, col)
+                shape = tuple(sizes[n] for sizes, n in zip(self._chunks, key, strict=True))
+                part = self.parts[index[-1]] if self.parts else self.cores[row][col]
+                yield key, source, (self.paint, part, shape, self.dtype)
+
+
+def inner_axes(axes: str) -> str:
+    """The order in which the engine holds these axes: the others, then T, Y and X."""
+    return "".join(axis for axis in axes if axis not in "TYX") + "TYX"
+
+
+def in_order(array: Any, axes: str) -> Any:
+    """An array in the engine's order with these axes. Without T, its length there must be 1."""
+    inner = inner_axes(axes)
+    if "T" not in axes:
+        array, inner = array[..., 0, :, :], inner.replace("T", "")
+    return array.transpose([inner.index(axis) for axis in axes])
+
+
+def _painted(source: Any, paint: Callable, part: Any, shape: Key, dtype: Any) -> np.ndarray:
+    if source is None:
+        return np.full(shape, np.nan if np.dtype(dtype).kind == "f" else 0, dtype)
+    return paint(source, part).astype(dtype, copy=False).reshape(shape)

@@ -1,1 +1,0 @@
-"""Finding how the frames moved: coarse search, sub-pixel fit and motion models."""

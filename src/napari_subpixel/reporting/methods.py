@@ -1,0 +1,107 @@
+"""A methods paragraph that says what this run did, with its sources."""
+
+from importlib.metadata import version
+
+import numpy as np
+
+from ..model.psf import ASSUMED_SIGMA, Airy, MeasuredPSF
+from .reportable import Reportable
+
+HE_KONDI = (
+    "H. He and L. P. Kondi, “Choice of threshold of the Huber-Markov prior in MAP-based video "
+    "resolution enhancement”."
+)
+WU_HUNG = (
+    "J.-L. Wu and M.-H. Hung, “Fast MAP-based super resolution algorithm using multilevel "
+    "interpolation and reconstruction”."
+)
+NIEUWENHUIZEN = (
+    "R. P. J. Nieuwenhuizen et al., “Measuring image resolution in optical nanoscopy”, Nature "
+    "Methods 10, 557 (2013), doi:10.1038/nmeth.2448."
+)
+PAPERS = {"He and Kondi": HE_KONDI, "Wu and Hung": WU_HUNG}
+
+
+def methods_of(result: Reportable) -> tuple[str, list[str]]:
+    """The paragraph, and the references in the order of their numbers."""
+    references: list[str] = []
+
+    def cite(source: str | None) -> str:
+        if source and source not in references:
+            references.append(source)
+        return f" [{references.index(source) + 1}]" if source else ""
+
+    options, reasons, (rows, cols) = result.options, result.frame_table["left_out"], result.scale
+    grid = f"{rows} times finer" if rows == cols else f"{rows} (y) and {cols} (x) times finer"
+    movie = f", {options.window} for each image of a movie," if options.window else ""
+    sentences = [
+        f"{np.sum(reasons == '')} of {len(reasons)} frames were combined{movie} on a grid {grid} "
+        f"than the camera's with napari-subpixel {version('napari-subpixel')}."
+    ]
+    motion = f"Their motion ({result.registration.motion}) was"
+    if options.refine:
+        origin = "found by cross-correlation" if options.registration is None else "given"
+        sentences.append(
+            f"{motion} {origin} and refined against the reconstruction{cite(HE_KONDI)}."
+        )
+    else:
+        sentences.append(f"{motion} given and taken as exact.")
+    if corrections := [name for name in ("dark", "flat") if getattr(options, name) is not None]:
+        sentences.append(f"The frames were {'- and '.join(corrections)}-corrected.")
+
+    how = "from all frames at once"
+    if options.method == "multilevel":
+        fill = "with" if options.fill_null else "without"
+        how = f"level by level from resampled frames, {fill} null-frame filling{cite(WU_HUNG)},"
+    priors = [imager.solver.prior for imager in result.imagers.values() if imager]
+    prior, source = priors[0].description, PAPERS.get(priors[0].source or "", priors[0].source)
+    strength = f"{options.strength:g} times that" if options.strength not in (None, 1) else ""
+    threshold = f", and its threshold was {result.threshold:.3g}" if result.threshold else ""
+    sentences.append(
+        f"The maximum a posteriori image was estimated {how} under {prior}{cite(source)}. The "
+        f"prior's strength was {strength} chosen from the frames' noise and spectrum{threshold}."
+    )
+    psfs = options.psf if isinstance(options.psf, list) else [options.psf]
+    blur = "; ".join(map(_described, psfs))
+    narrowing = min(one.optics.narrowing for one in priors)
+    sentences.append(
+        f"The blur was modelled as the pixel's area (fill factor {options.fill_factor:g}) and"
+        f"{', by channel,' * (len(psfs) > 1)} {blur}"
+        + (
+            f", narrowed to as little as {narrowing:.0%} to fit the frames."
+            if narrowing < 1
+            else "."
+        )
+    )
+
+    found = result.resolution
+    if found.value is not None:
+        where = f" in {found.plane}" if found.plane else ""
+        bound = ", the limit of the grid" if found.is_limited_by_grid else ""
+        sentences.append(
+            f"The resolution{where} was {found.value:.3g} {found.unit}{bound}, by Fourier ring "
+            f"correlation{cite(NIEUWENHUIZEN)} of two halves of the frames, each estimated without "
+            "a prior on the most detailed parts of the field, less the aliasing and the sensor "
+            "pattern that they share. The threshold was the correlation at which all frames "
+            "correlate 0.5 with the truth (1/7 for halves of equal worth)."
+        )
+    outcome = {
+        True: "The frames held detail beyond the camera's Nyquist limit.",
+        False: "No detail beyond the camera's Nyquist limit was found.",
+        None: "Whether there is detail beyond the camera's Nyquist limit could not be told.",
+    }
+    sentences.append(outcome[result.verdict.gains_resolution])
+    return " ".join(" ".join(sentences).split()), references
+
+
+def _described(psf: float | Airy | MeasuredPSF | None) -> str:
+    if isinstance(psf, Airy):
+        return (
+            f"an Airy PSF (NA {psf.numerical_aperture:g}, {1000 * psf.wavelength:g} nm, "
+            f"{psf.pixel_size:.4g} µm pixels)"
+        )
+    if isinstance(psf, MeasuredPSF):
+        return "a measured PSF"
+    if psf is None:
+        return f"an assumed Gaussian PSF (sigma {ASSUMED_SIGMA:g} camera pixels)"
+    return f"a Gaussian PSF (sigma {psf:g} camera pixels)" if psf else "no PSF"

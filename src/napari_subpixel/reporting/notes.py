@@ -1,0 +1,119 @@
+"""Telling the user, in sentences, what a run assumed, found and did."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..estimation.imager import Imager
+from ..model.psf import ASSUMED_SIGMA
+from ..model.status import Status
+from .reportable import Reportable
+
+SMALLEST_MATCHED = 12  # camera pixels
+NOTABLE_GAIN = 1.05
+NOTABLE_MISFIT = 0.1  # camera pixels
+
+
+def notes_on(run: Reportable, colour_offset: float) -> tuple[str, ...]:
+    imagers = [imager for imager in run.imagers.values() if imager]
+    notes = [*run.stack.notes, *_on_frames(run), *_on_optics(run, imagers)]
+    notes += [*_on_camera(imagers), *_on_movie(run)]
+    if colour_offset:
+        notes.append(
+            f"Red or blue lay up to {colour_offset:.2f} pixels off green, and was moved on to it."
+        )
+    return tuple(notes)
+
+
+def listed(frames: np.ndarray) -> str:
+    """Such as "frames 3, 7 to 9"."""
+    runs = np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1)
+    parts = [f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
+    more = f" and {sum(map(len, runs[8:]))} more" if len(parts) > 8 else ""
+    return f"frame{'s' * (len(frames) > 1)} {', '.join(parts[:8])}{more}"
+
+
+def _on_frames(run: Reportable) -> Iterator[str]:
+    registration = run.registration
+    for position, status in enumerate(registration.statuses):
+        where = f" at position {position}" if registration.has_positions else ""
+        for kind in map(Status, dict.fromkeys(status)):
+            if kind not in (Status.USED, Status.EXCLUDED):
+                yield f"Left out {listed(np.flatnonzero(status == kind))}{where} ({kind.reason})."
+        if np.sum(status == Status.USED) == 1:
+            yield (
+                f"Only one frame could be used{where}, so the result is that frame, enlarged. If "
+                "the shifts are known, give them as the registration."
+            )
+            if min(registration.frame_shape) < SMALLEST_MATCHED:
+                yield f"Frames under {SMALLEST_MATCHED} pixels a side are too small to be matched."
+    beyond = np.abs(registration.shifts) >= registration.frame_shape
+    if beyond.any():
+        yield f"{beyond.any(-1).sum()} frame(s) lie outside the reference's field, and add nothing."
+    if run.options.reference not in (None, registration.reference):
+        yield (
+            f"Frame {run.options.reference} could not be placed, so frame {registration.reference} "
+            "is the reference."
+        )
+    if run.options.motion == "auto" and registration.motion != "translation":
+        yield f"The frames do more than shift, so their motion was fitted as {registration.motion}."
+
+
+def _on_optics(run: Reportable, imagers: list[Imager]) -> Iterator[str]:
+    psf = run.options.psf
+    if psf is None or (isinstance(psf, list) and any(one is None for one in psf)):
+        yield (
+            f"The PSF is not given, so a slight blur (sigma {ASSUMED_SIGMA} camera pixels) was "
+            "assumed. Giving the optics usually sharpens the result."
+        )
+    narrowest = min((imager.solver.optics.narrowing for imager in imagers), default=1)
+    if any(imager.solver.optics.fill_factor < run.options.fill_factor for imager in imagers):
+        yield (
+            "The frames hold finer detail than whole pixels could record, as if they had been "
+            "sharpened or the pixels had gaps. Less blur was undone, so that the result does not "
+            "ring."
+        )
+    elif narrowest < 1 and psf is not None:
+        yield (
+            "The PSF is wider than the detail in the frames allows, and undoing it would ring. It "
+            f"was narrowed to {narrowest:.0%} of its width. Check the optics and the pixel size."
+        )
+
+
+def _on_camera(imagers: list[Imager]) -> Iterator[str]:
+    models = [imager.model for imager in imagers]
+    gains = [model.light.gain[model.used] for model in models]
+    if (spread := max((gain.max() / gain.min() for gain in gains), default=1)) > NOTABLE_GAIN:
+        yield f"The frames' brightness differs up to {spread:.2f}-fold, which was evened out."
+    if any(model.light.log_gain[:, :2].any() for model in models):
+        yield "Uneven light stays with the camera. The result is lit as the reference frame is."
+    if any(i.solver.floor is not None and i.solver.floor > 1 for i in imagers):
+        yield "Most pixels lie well below the dark level, and come out as zero. Check `dark`."
+    faults = [model.sensor.faulty for model in models if model.sensor.faulty is not None]
+    if faults:
+        yield f"Ignored {max(map(np.count_nonzero, faults))} hot or dead pixel(s) of the sensor."
+    patterns = [
+        m.plane.unit * m.sensor.pattern.std() for m in models if m.sensor.pattern is not None
+    ]
+    if any(patterns):
+        yield f"Removed the sensor's fixed pattern (standard deviation {max(patterns):.3g})."
+    if clipped_share := max((model.sensor.clipped_share for model in models), default=0):
+        yield (
+            f"The camera is saturated at {100 * clipped_share:.2g}% of its pixels. Small patches "
+            "are bridged from around them and wide ones stay clipped; measure no brightness "
+            "there."
+        )
+    if (
+        misfit := max((np.sqrt(model.noise.misfit) for model in models), default=0)
+    ) > NOTABLE_MISFIT:
+        yield (
+            f"The frames disagree at edges as if misplaced by {misfit:.2f} pixels, as from "
+            "vibration or a specimen that changes. The result is smoothed to match."
+        )
+
+
+def _on_movie(run: Reportable) -> Iterator[str]:
+    if run.windows and len(unused := np.arange(run.windows[-1][1], run.stack.sizes["T"])):
+        yield f"No image of the movie holds {listed(unused)}, which do not fill a window."
+    if empty := sum(imager is None for imager in run.imagers.values()):
+        yield f"{empty} plane(s) or movie image(s) have no usable frame, and are NaN."

@@ -1,0 +1,46 @@
+"""Where a picture of a run lies over the frames, for layers and saved files alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .stack import Stack
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """A picture's pixels, measured in those of the frames.
+
+    Attributes
+    ----------
+    scale : its pixels per camera pixel, along rows and columns
+    corner : the camera pixel at which it starts
+    windows : the frames in each image, if it is a movie
+    counts_positions : whether its T axis counts sub-pixel positions, and not time
+    """
+
+    scale: Sequence[int] = (1, 1)
+    corner: Sequence[float] = (0, 0)
+    windows: Sequence[tuple[int, int]] | None = None
+    counts_positions: bool = False
+
+    def along(self, axis: str) -> tuple[float, float]:
+        """The step along an axis and the place of the first pixel, in pixels or frames."""
+        if axis in "YX":
+            step = 1 / self.scale["YX".index(axis)]
+            return step, self.corner["YX".index(axis)] + step / 2 - 0.5
+        if axis != "T" or not self.windows:
+            return 1, 0
+        first, stop = self.windows[0]
+        step = self.windows[1][0] - first if len(self.windows) > 1 else stop - first
+        # Each frame shows the window centred on it, and none lies halfway between two windows.
+        return step, first + (stop - first - step) // 2 + (step - 1) / 2
+
+    def stack(self, data: Any, axes: str, frames: Stack) -> Stack:
+        """The picture with the calibration that follows from that of its `frames`."""
+        spacing = {
+            axis: step * self.along(axis)[0]
+            for axis, step in frames.spacing.items()
+            if axis in axes and not (axis == "T" and self.counts_positions)
+        }
+        return Stack(data, axes, spacing, frames.channel_names)
