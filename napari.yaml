@@ -5,19 +5,19 @@ contributions:
   commands:
     - id: napari-subpixel.enhance
       title: Enhance a stack
-      python_name: napari_subpixel.gui.docks:Enhance
+      python_name: napari_subpixel.gui.widgets.enhance:EnhanceWidget
     - id: napari-subpixel.register
       title: Register frames
-      python_name: napari_subpixel.gui.docks:Register
+      python_name: napari_subpixel.gui.widgets.steps:RegisterWidget
     - id: napari-subpixel.resample
       title: Resample frames
-      python_name: napari_subpixel.gui.docks:Resample
+      python_name: napari_subpixel.gui.widgets.steps:ResampleWidget
     - id: napari-subpixel.reconstruct
       title: Reconstruct from the previous step
-      python_name: napari_subpixel.gui.docks:Reconstruct
+      python_name: napari_subpixel.gui.widgets.steps:ReconstructWidget
     - id: napari-subpixel.plan
       title: Plan an acquisition
-      python_name: napari_subpixel.gui.docks:Plan
+      python_name: napari_subpixel.gui.panels.planner:Planner
     - id: napari-subpixel.get_reader
       title: Read a stack with its calibration
       python_name: napari_subpixel.gui.reader:get_reader

@@ -11,12 +11,15 @@ import os
 import resource
 import statistics
 import tempfile
-import threading
 from contextlib import contextmanager
 from time import perf_counter
 
 import numpy as np
 from qtpy.QtCore import QEventLoop, Qt, QTimer
+
+from napari_subpixel.gui.worker import unfinished
+
+LIMIT = 0.5  # Seconds that the viewer may stall.
 
 
 class Watch:
@@ -38,7 +41,10 @@ class Watch:
         self._longest = 0.0
         yield
         self._tick()
-        print(f"{name:48}{perf_counter() - start:9.3f}{1000 * self._longest:19.0f}", flush=True)
+        over = "  over the limit" * (self._longest > LIMIT)
+        print(
+            f"{name:48}{perf_counter() - start:9.3f}{1000 * self._longest:19.0f}{over}", flush=True
+        )
 
     def until(self, condition):
         loop = QEventLoop()
@@ -57,7 +63,7 @@ class Watch:
 
         def quiet():
             nonlocal last_seen
-            if any(thread.name.startswith("subpixel") for thread in threading.enumerate()):
+            if unfinished:
                 last_seen = perf_counter()
             return perf_counter() > last_seen + 0.05
 
@@ -148,6 +154,11 @@ def measure(large_side):
         viewer.dims.set_current_step(0, 3)
         watch.until_quiet()
     viewer.layers[f"{source.name} residuals"].visible = False
+    for kind in ("control", "registered", "uniform"):
+        with watch.row(f"add the {kind} layer"):
+            widget.result.layer_wanted.emit(kind)
+            watch.until_quiet()
+        viewer.layers[-1].visible = False
     with watch.row("first plot"):
         widget.tabs.setCurrentWidget(widget.plots)
         watch.until_quiet()

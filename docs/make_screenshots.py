@@ -5,7 +5,6 @@ xvfb-run -a -s "-screen 0 1400x900x24" python docs/make_screenshots.py
 
 import os
 import tempfile
-import threading
 from pathlib import Path
 from time import monotonic, sleep
 
@@ -16,6 +15,7 @@ from qtpy.QtWidgets import QApplication
 
 import napari_subpixel as sp
 from napari_subpixel import samples
+from napari_subpixel.gui.worker import unfinished
 
 IMAGES = Path(__file__).with_name("images")
 PLUGIN = "napari-subpixel"
@@ -29,7 +29,7 @@ def settle():
         QApplication.processEvents()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         sleep(0.005)
-        if any(thread.name.startswith("subpixel") for thread in threading.enumerate()):
+        if unfinished:
             last_busy = monotonic()
 
 
@@ -53,7 +53,7 @@ def tutorial():
     _, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Enhance")
     settle()
     viewer.open_sample(PLUGIN, "fluorescence")
-    widget.form.sections["Optics"].heading.click()
+    widget.form.sections["Optics"].toggleButton().click()
     shoot(viewer, "open")
 
     widget.run_button.click()

@@ -15,7 +15,7 @@ from napari_subpixel.cli.views import VIEWS
 
 def test_the_command_saves_what_python_gives(subpixel, sample):
     printed = subpixel(
-        "run in.tif -o out.tif --scale 2,3 --na 0.75 --wavelength 0.52 --exclude 2-3"
+        "run in.tif -o out.tif --scale 2,3 --na 0.75 --wavelength 0.52 --exclude 3-2"
     )
     expected = sp.reconstruct(sample.stack, (2, 3), psf=sp.Airy(0.75, 0.52), exclude=(2, 3))
     saved = sp.read("out.tif")
@@ -121,7 +121,7 @@ def test_stage_positions_work_however_the_camera_is_mounted(subpixel, sample, or
         ("run in.tif -o out.tif --scale 2.5", "whole number"),
         ("run in.tif -o out.tif --scale 0", "whole number"),
         ("run in.tif -o out.tif --scale two", "takes numbers"),
-        ("run in.tif -o out.tif --exclude 5-2", "frames and ranges"),
+        ("run in.tif -o out.tif --exclude 5-", "frames and ranges"),
         ("run in.tif -o out.tif --na 0.75", "--wavelength"),
         ("run in.tif -o out.tif --views nothing", "no view"),
         ("run in.tif -o out.tif --shifts short.csv", "2 shifts for 8 frames"),

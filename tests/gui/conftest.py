@@ -1,7 +1,6 @@
 """One real viewer for all tests, emptied after each, and a small stack with a known truth."""
 
 import gc
-import threading
 from types import SimpleNamespace
 
 import napari
@@ -11,6 +10,8 @@ from napari import settings
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QFileDialog
 from scipy.special import erf
+
+from napari_subpixel.gui.worker import unfinished
 
 
 @pytest.fixture(scope="session")
@@ -36,16 +37,9 @@ def fresh_plugin_settings(monkeypatch, tmp_path):
 def settle(qtbot):
     """Wait until all workers have ended and called back."""
 
-    def working():
-        return any(thread.name.startswith("subpixel") for thread in threading.enumerate())
-
     def wait():
-        while True:
-            was_working = working()
-            qtbot.waitUntil(lambda: not working(), timeout=120_000)
-            qtbot.wait(1)
-            if not (was_working or working()):
-                return
+        qtbot.wait(1)
+        qtbot.waitUntil(lambda: not unfinished, timeout=120_000)
 
     return wait
 

@@ -216,7 +216,7 @@ def test_cancel_acts_while_the_engine_is_silent(
     release.set()
     result = run()
     assert titles(viewer, source) == ["", "2x", "residuals"]
-    assert viewer.layers[1].data is result.image  # It has taken the estimate's place.
+    assert viewer.layers[1].data is result.image
     assert viewer.layers[1].metadata["result"] is result
 
 

@@ -1,33 +1,23 @@
 """The fields stand for the options, and know when they apply."""
 
-from dataclasses import fields
+from dataclasses import dataclass, fields
+from typing import Annotated, Literal
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from cyclopts import App
 
 import napari_subpixel as sp
+from napari_subpixel.cli import flags
+from napari_subpixel.gui.forms.fields import FIELDS, names_in
 from napari_subpixel.gui.forms.form import Form
-from napari_subpixel.gui.forms.inputs import frames_in, frames_text
 from napari_subpixel.gui.widgets.enhance import EnhanceWidget
+from napari_subpixel.pipeline.options import Shown, definitions
 
 
 @pytest.fixture
 def form(model):
     return Form(model, EnhanceWidget.SECTIONS)
-
-
-@given(st.sets(st.integers(0, 40)))
-def test_a_list_of_frames_survives_being_written(frames):
-    assert frames_in(frames_text(frames)) == sorted(frames)
-
-
-def test_frames_as_people_type_them():
-    assert frames_in(" 3;9 – 7,, 12 3") == [3, 7, 8, 9, 12]
-    for text in ("three", "-1", "1-", "0-999999999"):
-        with pytest.raises(sp.InputError, match="not a frame"):
-            frames_in(text)
 
 
 def test_every_option_has_a_field_with_a_tooltip(form):
@@ -85,3 +75,48 @@ def test_choosing_the_frame_axis_names_all_axes(model, form):
     for axis, axes in ((0, "TZYX"), (1, "ZTYX"), (3, "ZYXT")):
         form["frame_axis"].value = axis
         assert form.options(2)["axes"] == axes
+
+
+@dataclass(frozen=True, kw_only=True)
+class MoreOptions:
+    """Options that the product does not have.
+
+    Parameters
+    ----------
+    flavour
+        Which taste.
+    """
+
+    flavour: Annotated[Literal["sweet", "sour"] | None, Shown("Image", blank="any")] = None
+    rounds: Annotated[int, Shown("Image", limits=(1, 9), needs="flavour", being="sour")] = 3
+
+
+def test_one_definition_gives_a_field_and_a_flag(model, monkeypatch):
+    for name, definition in definitions(MoreOptions).items():
+        monkeypatch.setitem(FIELDS, name, definition)
+        monkeypatch.setitem(definitions(sp.Options), name, definition)
+    form = Form(model, EnhanceWidget.SECTIONS | {"Image": names_in("Image")})
+    assert (form["flavour"].label, form["flavour"].current_choice) == ("Flavour", "any")
+    assert "Which taste." in form["flavour"].tooltip
+    assert not {"flavour", "rounds"} & set(form.options(2))
+    form["flavour"].value = "sour"
+    assert form.options(2).items() >= {"flavour": "sour", "rounds": 3}.items()
+
+    flag_class, app = flags.flag_class(), App(result_action="return_value")
+
+    @app.default
+    def command(*, typed: flag_class | None = None):
+        return flags.given(typed)
+
+    assert app("--flavour sweet --rounds 4") == {"flavour": "sweet", "rounds": 4}
+
+
+def test_a_heading_unfolds_its_section_and_names_what_is_set(form):
+    section = form.sections["Motion"]
+    form["exclude"].value, form["reference"].value = "3; 5", 0
+    assert section.text() == "▸ Motion: reference, leave out"
+    assert section.content().isHidden()
+    section.toggleButton().click()
+    assert not section.content().isHidden()
+    form.choose(None, {})
+    assert section.text() == "▾ Motion"

@@ -1,7 +1,5 @@
 """The commands, and what becomes of their errors."""
 
-import atexit
-import gc
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -29,9 +27,6 @@ for place, command in enumerate(COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
-    # A small run is mostly imports, and searching those for garbage takes a tenth of its time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     logging.getLogger().addHandler(logging.NullHandler())  # Readers log tracebacks, then go on.
     try:
         return app(sys.argv[1:] if arguments is None else arguments) or 0

@@ -13,7 +13,7 @@ from ..files.read import SUFFIXES, TIFF_SUFFIXES, files_of, find_files, is_one_f
 from ..stack.errors import InputError
 from ..stack.progress import Progress, report
 from ..stack.stack import Stack
-from .job import Job, Request, process, split_name
+from .job import CommandRequest, StackJob, process, read_sources, split_name
 from .terminal import explain, progress_bar, say
 
 _MARK = "-subpixel"
@@ -36,8 +36,8 @@ def is_folder(output: Path) -> bool:
 
 
 def plan_jobs(
-    sources: Sequence[Path], folder: Path, format: str, request: Request, overwrite: bool
-) -> list[Job]:
+    sources: Sequence[Path], folder: Path, format: str, request: CommandRequest, overwrite: bool
+) -> list[StackJob]:
     """A job for each stack. Results keep the stacks' names and subfolders, so none collide."""
     found = [
         stack
@@ -57,14 +57,16 @@ def plan_jobs(
         folder / f"{stem if counts[stem.lower()] == 1 else name}{ending}"
         for name, stem in zip(names, stems, strict=True)
     ]
-    return [Job([one], out, request, overwrite) for one, out in zip(stacks, outputs, strict=True)]
+    return [
+        StackJob([one], out, request, overwrite) for one, out in zip(stacks, outputs, strict=True)
+    ]
 
 
 def _without_suffix(name: Path) -> str:
     return str(name.with_name(split_name(name)[0]) if name.suffix.lower() in SUFFIXES else name)
 
 
-def run_batch(jobs: Sequence[Job], client: Any) -> int:
+def run_batch(jobs: Sequence[StackJob], client: Any) -> int:
     """Run every job, tell how each went, and end with a summary. Returns the exit status."""
     counts: Counter[str] = Counter()
     failures = []
@@ -82,12 +84,13 @@ def run_batch(jobs: Sequence[Job], client: Any) -> int:
     return 1 if failures else 0
 
 
-def attempt(job: Job, client: Any = None) -> Outcome:
+def attempt(job: StackJob, client: Any = None) -> Outcome:
     """Run a job unless it is finished. Whatever goes wrong, the other stacks must go on."""
     try:
         if job.output.exists() and not job.overwrite:
             record = read(job.output).record or {}
-            if record.get("command") != job.signature(job.read()):
+            stack = read_sources(job.sources, job.request.flags)
+            if record.get("command") != job.signature(stack):
                 raise InputError(
                     f"{job.output} exists, but is of other options or another input. Choose "
                     "another folder, or give --overwrite."
@@ -102,14 +105,14 @@ def attempt(job: Job, client: Any = None) -> Outcome:
         return Outcome("failed", [explain(error)])
 
 
-def _one_by_one(jobs: Sequence[Job], client: Any) -> Iterator[tuple[Job, Outcome]]:
+def _one_by_one(jobs: Sequence[StackJob], client: Any) -> Iterator[tuple[StackJob, Outcome]]:
     for number, job in enumerate(jobs, 1):
         with progress_bar(f"[{number}/{len(jobs)}] {job.sources[0].name}"):
             outcome = attempt(job, client)
         yield job, outcome
 
 
-def _on_cluster(jobs: Sequence[Job], client: Any) -> Iterator[tuple[Job, Outcome]]:
+def _on_cluster(jobs: Sequence[StackJob], client: Any) -> Iterator[tuple[StackJob, Outcome]]:
     """Each stack is one task, which reads and writes its own files."""
     from distributed import as_completed
 

@@ -5,12 +5,13 @@ import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+import numpy as np
+
+import napari_subpixel as sp
 
 from .terminal import progress_bar, say
-
-if TYPE_CHECKING:
-    from ..pipeline.result import Result
 
 
 def demo(
@@ -38,12 +39,11 @@ def demo(
         picture = next(path for path in map(Path, names) if not path.exists())
 
     from ..files.atomic import atomic
-    from ..pipeline.reconstruct import reconstruct
     from ..samples import SAMPLES
 
     with atomic(picture) as partial, progress_bar("Demo"):
         simulated = SAMPLES[sample]()
-        result = reconstruct(simulated.stack, **simulated.options)
+        result = sp.reconstruct(simulated.stack, **simulated.options)
         _draw(result, simulated.name, partial)
         verdict = result.verdict
     say([verdict, f"Wrote a before-and-after picture to {picture.absolute()}"])
@@ -57,8 +57,7 @@ def _no_viewer() -> str | None:
     return None
 
 
-def _draw(result: "Result", title: str, path: Path) -> None:
-    import numpy as np
+def _draw(result: "sp.Result", title: str, path: Path) -> None:
     from matplotlib.figure import Figure
 
     frames = result.stack
@@ -67,7 +66,7 @@ def _draw(result: "Result", title: str, path: Path) -> None:
         f"{len(frames)} frames, aligned and averaged": np.asarray(result.views.control),
         f"Reconstructed at {result.scale[0]}x": result.image,
     }
-    # One contrast for all, to be fair.
+    # All panels get the same contrast, so that they can be compared.
     low, high = np.min(frames[result.reference]), np.percentile(result.image, 99.7)
     figure = Figure(figsize=(12, 4.5), layout="constrained")
     figure.suptitle(title)

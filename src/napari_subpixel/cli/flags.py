@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field, fields, make_dataclass
+from dataclasses import asdict, dataclass, field, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from cyclopts import Parameter
-from docstring_parser import Style, parse
+
+import napari_subpixel as sp
 
 from ..camera.psf import Airy, MeasuredPSF
-from ..pipeline.options import Options
+from ..pipeline.options import Options, definitions
 from ..stack.errors import InputError
-from ..stack.limits import MAX_FRAMES
+from ..stack.frame_lists import frames_in
 from ..stack.stack import Stack
 
 # Options whose Python values cannot be typed as they are, and how to write them instead.
@@ -27,14 +29,15 @@ _AS_TEXT = {
     "mask": "As a file, in which all but 0 is ignored.",
 }
 _ALIASES = {"registration": "--shifts"}
-REGISTERING = (
-    "axes", "pixel_size", "motion", "registration_channel", "reference", "exclude",
-    "dark", "flat", "mask", "saturation",
-)  # fmt: skip
+_FILES = ("registration", "dark", "flat", "mask")
+# The options that bear on finding the motion, apart from a motion that is known already.
+REGISTERING = {"axes", "pixel_size"} | {
+    name for name, one in definitions(Options).items() if one.shown.section in ("Motion", "Camera")
+} - {"registration", "refine"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Extras:
+class CommandOptions:
     """What only the command line needs, where Python takes objects.
 
     Parameters
@@ -61,17 +64,13 @@ class Extras:
 def flag_class(names: Collection[str] | None = None) -> type:
     """A dataclass with a flag for each named option, or for all. None stands for "not given"."""
     flags = []
-    for owner in (Options, Extras):
-        described = parse(owner.__doc__ or "", Style.NUMPYDOC).params
-        helps = {entry.arg_name: " ".join((entry.description or "").split()) for entry in described}
-        for option in fields(owner):
-            name, default = option.name, option.default
-            if names is None or name in names:
-                text = f"{helps[name]} {_AS_TEXT.get(name, '')}".strip()
-                text += f" [default: {default}]" if default not in (None, ()) else ""
-                kind: Any = str if name in _AS_TEXT else option.type
-                flag = Parameter(help=text, alias=_ALIASES.get(name), group="Options")
-                flags.append((name, Annotated[kind | None, flag], field(default=None)))
+    for name, option in (definitions(Options) | definitions(CommandOptions)).items():
+        if names is None or name in names:
+            text = f"{option.help} {_AS_TEXT.get(name, '')}".strip()
+            text += f" [default: {option.default}]" if option.default not in (None, ()) else ""
+            kind: Any = str if name in _AS_TEXT else option.type
+            flag = Parameter(help=text, alias=_ALIASES.get(name), group="Options")
+            flags.append((name, Annotated[kind | None, flag], field(default=None)))
     made = make_dataclass("Flags", flags, frozen=True, kw_only=True)
     made.__module__ = __name__  # cyclopts does not look into the standard library's classes.
     return Parameter(name="*")(made)
@@ -81,10 +80,8 @@ def given(flags: Any) -> dict[str, Any]:
     """The flags that were typed. Files get their absolute paths, which hold on a worker too."""
     from ..files.read import absolute
 
-    typed = {
-        name: value for name, value in (asdict(flags) if flags else {}).items() if value is not None
-    }
-    for name in {"psf", "registration", "dark", "flat", "mask"} & set(typed):
+    typed = {k: v for k, v in asdict(flags).items() if v is not None} if flags else {}
+    for name in {"psf", *_FILES} & set(typed):
         parts = _psf_parts(typed[name]) if name == "psf" else [typed[name]]
         typed[name] = ",".join(part if _is_number(part) else str(absolute(part)) for part in parts)
     return typed
@@ -92,25 +89,23 @@ def given(flags: Any) -> dict[str, Any]:
 
 def named_files(typed: dict[str, Any]) -> list[Path]:
     """The files that the flags name, which no output may replace."""
-    names = [typed[name] for name in ("registration", "dark", "flat", "mask") if name in typed]
+    names = [typed[name] for name in _FILES if name in typed]
     names += _psf_parts(typed["psf"]) if "psf" in typed else []
     return [Path(name) for name in names if not _is_number(name)]
 
 
 def to_options(typed: dict[str, Any]) -> dict[str, Any]:
     """The keyword options that the flags stand for, but for `registration`, which needs frames."""
-    from ..files.read import read
-
     options = {name: typed[name] for name in typed if hasattr(Options, name)}
     options.pop("registration", None)
     for name in {"scale", "region"} & set(typed):
         values = numbers(typed[name], name)
         options[name] = values[0] if len(values) == 1 else values
     if "exclude" in typed:
-        options["exclude"] = _frames(typed["exclude"])
+        options["exclude"] = tuple(frames_in(typed["exclude"]))
     for name in {"dark", "flat", "mask"} & set(typed):
         is_level = name == "dark" and _is_number(typed[name])
-        options[name] = float(typed[name]) if is_level else read(typed[name])
+        options[name] = float(typed[name]) if is_level else sp.read(typed[name])
     if psfs := _psfs(typed):
         options["psf"] = psfs[0] if len(psfs) == 1 else psfs
     return options
@@ -122,27 +117,19 @@ def known_registration(
     """The `registration` option, if its flag was typed, and notes on it."""
     if "registration" not in typed:
         return {}, ()
-    import numpy as np
-
-    from ..files.read import SUFFIXES, read
-    from ..files.shifts import read_shifts
-    from ..pipeline.orientation import orient_shifts
+    from ..files.read import SUFFIXES
 
     path = Path(typed["registration"])
     if path.suffix.lower() in SUFFIXES:
-        transforms = (read(path).record or {}).get("transforms")
+        transforms = (sp.read(path).record or {}).get("transforms")
         if transforms is None:
             raise InputError(f"{path} holds no registration. Give a file saved by run or register.")
         return {"registration": np.array(transforms, dtype=float)}, ()
     pixel_size = options.get("pixel_size") or stack.pixel_size
-    shifts = read_shifts(path, pixel_size=pixel_size, unit=typed.get("shift_unit"))
-    shifts, notes = orient_shifts(shifts, stack, **only(options, REGISTERING))
+    shifts = sp.read_shifts(path, pixel_size=pixel_size, unit=typed.get("shift_unit"))
+    unaided = {name: options[name] for name in REGISTERING & set(options)}
+    shifts, notes = sp.orient_shifts(shifts, stack, **unaided)
     return {"registration": shifts}, notes
-
-
-def only(options: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
-    """Those of the options that are named."""
-    return {name: value for name, value in options.items() if name in names}
 
 
 def numbers(text: str, flag: str) -> tuple[float, ...]:
@@ -157,24 +144,11 @@ def _is_number(text: str) -> bool:
     return re.fullmatch(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", text) is not None
 
 
-def _frames(text: str) -> tuple[int, ...]:
-    frames: set[int] = set()
-    for part in filter(None, re.split(r"[,\s]+", text)):
-        match = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part)
-        run = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
-        if not run or run[-1] >= MAX_FRAMES:
-            raise InputError(f"--exclude takes frames and ranges, as in 3,29-33, not {part!r}.")
-        frames.update(run)
-    return tuple(sorted(frames))
-
-
 def _psf_parts(text: str) -> list[str]:
     return [text] if Path(text).exists() else [part.strip() for part in text.split(",")]
 
 
 def _psfs(typed: dict[str, Any]) -> list[Any]:
-    from ..files.read import read
-
     if ("na" in typed) != ("wavelength" in typed):
         raise InputError("An Airy PSF needs both --na and --wavelength.")
     if "na" in typed and "psf" in typed:
@@ -183,6 +157,6 @@ def _psfs(typed: dict[str, Any]) -> list[Any]:
         return [Airy(typed["na"], light) for light in numbers(typed["wavelength"], "wavelength")]
     oversampling = typed.get("psf_oversampling", 1.0)
     return [
-        float(part) if _is_number(part) else MeasuredPSF(read(part).data, oversampling)
+        float(part) if _is_number(part) else MeasuredPSF(sp.read(part).data, oversampling)
         for part in (_psf_parts(typed["psf"]) if "psf" in typed else [])
     ]

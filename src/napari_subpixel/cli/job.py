@@ -2,16 +2,18 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+import napari_subpixel as sp
+
 from ..files.atomic import check_writable
-from ..files.read import absolute, files_of, read
+from ..files.read import files_of, read
 from ..files.tables import write_table
 from ..files.write import image_format, write_image
 from ..pipeline.record import options_from_record
@@ -22,39 +24,17 @@ from ..stack.stack import Stack
 from .flags import known_registration, named_files, to_options
 from .views import VIEWS, view_stacks
 
-if TYPE_CHECKING:
-    from ..pipeline.result import Result
-
 LARGEST_HELD = 2**28  # Bytes. A larger result is solved tile by tile as it is written.
 
 
 @dataclass(frozen=True)
-class Request:
+class CommandRequest:
     """What was asked of every stack, in plain values that a worker can be sent."""
 
     flags: dict[str, Any]
     repeat: str | None
     dtype: str
     extras: tuple[str, ...]  # "frames", "report" and the views.
-
-    @classmethod
-    def of(
-        cls,
-        flags: dict[str, Any],
-        repeat: Path | None,
-        dtype: str,
-        table: bool,
-        report: bool,
-        views: str,
-    ) -> "Request":
-        """The request of a command line. Mistakes that all stacks would share are raised now."""
-        names = dict.fromkeys(re.findall(r"[^,\s]+", views.lower().replace("-", "_")))
-        if unknown := [name for name in names if name not in VIEWS]:
-            raise InputError(f"There is no view {unknown[0]!r}. Choose from {', '.join(VIEWS)}.")
-        extras = (*["frames"] * table, *["report"] * report, *names)
-        request = cls(flags, str(absolute(repeat)) if repeat else None, dtype, extras)
-        request.options()
-        return request
 
     def options(self) -> dict[str, Any]:
         """The keyword options, but for a registration that was typed."""
@@ -70,17 +50,13 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Job:
+class StackJob:
     """One stack, and where its result goes."""
 
     sources: Sequence[Path]
     output: Path
-    request: Request
+    request: CommandRequest
     overwrite: bool = False
-
-    def read(self) -> Stack:
-        """The stack, as its files have it."""
-        return read_sources(self.sources, self.request.flags)
 
     def signature(self, stack: Stack) -> dict[str, Any]:
         """What tells whether an existing result is the one that this job would make."""
@@ -101,14 +77,24 @@ class Job:
 
     @property
     def outputs(self) -> list[Path]:
-        """All that it writes. The first level stands for the others."""
+        """All that it writes, but only the first level: their number is not yet known."""
         names = ("level1" if name == "levels" else name for name in self.request.extras)
         return [self.output, *map(self.beside, names)]
 
 
 def read_sources(sources: Sequence[Path], typed: dict[str, Any]) -> Stack:
     """The one stack that the paths on a command line make."""
+    if not sources:
+        raise InputError("Name the stack: a file, a folder or a pattern.")
     return read(sources[0] if len(sources) == 1 else sources, series=typed.get("series"))
+
+
+def view_names(text: str) -> list[str]:
+    """The views that --views names, once each."""
+    names = list(dict.fromkeys(re.findall(r"[^,\s]+", text.lower().replace("-", "_"))))
+    if unknown := [name for name in names if name not in VIEWS]:
+        raise InputError(f"There is no view {unknown[0]!r}. Choose from {', '.join(VIEWS)}.")
+    return names
 
 
 def split_name(path: Path) -> tuple[str, str]:
@@ -118,7 +104,7 @@ def split_name(path: Path) -> tuple[str, str]:
     return (stem[:-4], stem[-4:] + suffix) if stem.lower().endswith(".ome") else (stem, suffix)
 
 
-def recorded_input(request: Request) -> tuple[list[Path], Request]:
+def recorded_input(request: CommandRequest) -> tuple[list[Path], CommandRequest]:
     """The input of the run that is to be repeated, and the request for the same series of it."""
     record = read(request.repeat or "").record or {}
     source = record["source"]
@@ -138,32 +124,40 @@ def recorded_input(request: Request) -> tuple[list[Path], Request]:
     return files, request
 
 
-def process(job: Job, client: Any = None) -> list[str]:
+def process(job: StackJob, client: Any = None) -> list[str]:
     """Reconstruct and save. Returns what there is to tell."""
     image_format(job.output)
-    stack = job.read()
+    stack = read_sources(job.sources, job.request.flags)
     inputs = [*files_of(stack), *job.request.files]
     for path in job.outputs:
         check_writable(path, overwrite=job.overwrite, inputs=inputs)
     options = job.request.options()
     lazy = client is not None or _result_bytes(stack, options) > LARGEST_HELD
     registration, notes = known_registration(job.request.flags, stack, options)
-
-    from ..pipeline.reconstruct import reconstruct
-
-    result = reconstruct(stack, lazy=lazy, client=client, **options, **registration)
+    result = sp.reconstruct(stack, lazy=lazy, client=client, **options, **registration)
     image = result.as_stack()
     record = {**(image.record or {}), "command": job.signature(stack)}
     record["notes"] = [*notes, *record["notes"]]
     save = partial(write_image, overwrite=job.overwrite, inputs=inputs, client=client)
     save(job.output, replace(image, record=record), dtype=job.request.dtype)
-    extras = _save_extras(job, result, image, save, inputs)
+    written = []
+    for name in job.request.extras:
+        if name in VIEWS:
+            views = view_stacks(result, image, name)
+            written += [save(job.beside(part), view) for part, view in views]
+            continue
+        written.append(job.beside(name))
+        if name == "frames":
+            write_table(job.beside(name), result.frame_table, job.overwrite, inputs=inputs)
+        else:
+            result.report(job.beside(name), overwrite=job.overwrite)
+    size = f", {image.pixel_size:.4g} µm a pixel" if image.pixel_size else ""
     return [
         *record["notes"],
         str(result.verdict),
         str(result.resolution),
-        f"Wrote {job.output} ({_describe(image)})",
-        *(f"Wrote {path}" for path in extras),
+        f"Wrote {job.output} ({image.axes}, {describe(image.shape)}{size})",
+        *(f"Wrote {path}" for path in written),
     ]
 
 
@@ -173,26 +167,3 @@ def _result_bytes(stack: Stack, options: dict[str, Any]) -> float:
     step = options.get("window_step") or options.get("window") or frames
     scale = np.max(options.get("scale", 2))
     return float(4 * math.prod(stack.shape) / max(step, 1) * scale**2)
-
-
-def _save_extras(
-    job: Job, result: "Result", image: Stack, save: Callable[..., Path], inputs: list[Path]
-) -> list[Path]:
-    written = []
-    for name in job.request.extras:
-        if name == "frames":
-            write_table(job.beside(name), result.frame_table, job.overwrite, inputs=inputs)
-            written.append(job.beside(name))
-        elif name == "report":
-            result.report(job.beside(name), overwrite=job.overwrite)
-            written.append(job.beside(name))
-        else:
-            written += [
-                save(job.beside(part), view) for part, view in view_stacks(result, image, name)
-            ]
-    return written
-
-
-def _describe(image: Stack) -> str:
-    size = f", {image.pixel_size:.4g} µm a pixel" if image.pixel_size else ""
-    return f"{image.axes}, {describe(image.shape)}{size}"

@@ -59,9 +59,11 @@ def run(
     """
     from ..files.read import absolute
     from .batch import is_folder, plan_jobs, run_batch
-    from .job import Job, Request, process, recorded_input
+    from .job import CommandRequest, StackJob, process, recorded_input, view_names
 
-    request = Request.of(given(flags), repeat, dtype, table, report, views)
+    extras = (*["frames"] * table, *["report"] * report, *view_names(views))
+    request = CommandRequest(given(flags), str(absolute(repeat)) if repeat else None, dtype, extras)
+    request.options()  # A mistake that all stacks would share is raised once, here.
     sources, output = [absolute(path) for path in inputs], absolute(output)
     if not sources and repeat is None:
         raise InputError("Name the stack to reconstruct, as in: subpixel run in.tif -o out.tif")
@@ -71,7 +73,7 @@ def run(
         if not sources:
             sources, request = recorded_input(request)
         with progress_bar(sources[0].name):
-            lines = process(Job(sources, output, request, overwrite), client)
+            lines = process(StackJob(sources, output, request, overwrite), client)
     say(lines)
     return 0
 

@@ -5,8 +5,10 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from ..stack.errors import InputError
-from .flags import REGISTERING, flag_class, given, known_registration, named_files, only, to_options
+import napari_subpixel as sp
+
+from ..stack.stack import Stack
+from .flags import REGISTERING, flag_class, given, known_registration, named_files, to_options
 from .run import Output, Switch
 from .terminal import progress_bar, say
 
@@ -26,13 +28,10 @@ def check(*inputs: Path, flags: CheckFlags | None = None) -> None:
     inputs
         A stack, or its numbered images.
     """
-    from .. import quick_verdict
-
-    typed = given(flags)
-    stack = _read(inputs, typed)
+    typed, frames = _open(inputs, flags)
     with progress_bar(inputs[0].name):
-        verdict = quick_verdict(stack, **to_options(typed))
-    say([*_resolved(stack, typed).notes, verdict])
+        verdict = sp.quick_verdict(frames, **to_options(typed))
+    say([*frames.notes, verdict])
 
 
 def register(
@@ -50,21 +49,18 @@ def register(
     overwrite
         Replace the output if it exists.
     """
-    from .. import register, write_image, write_table
     from .views import derived
 
-    typed = given(flags)
-    stack = _read(inputs, typed)
+    typed, frames = _open(inputs, flags)
     is_table = output.suffix.lower() == ".csv"
-    protected = _check_output(output, stack, typed, overwrite, is_image=not is_table)
-    frames = _resolved(stack, typed)
+    protected = _check_output(output, frames, typed, overwrite, is_image=not is_table)
     with progress_bar(inputs[0].name):
-        found = register(stack, **to_options(typed))
+        found = sp.register(frames, **to_options(typed))
         if is_table:
-            write_table(output, found.table, overwrite, inputs=protected)
+            sp.write_table(output, found.table, overwrite, inputs=protected)
         else:
             aligned = derived(frames, found.apply(frames), transforms=found.transforms)
-            write_image(output, aligned, overwrite=overwrite, inputs=protected)
+            sp.write_image(output, aligned, overwrite=overwrite, inputs=protected)
     say([*frames.notes, f"The motion is {found.motion}, against frame {found.reference}."])
     say([f"Wrote {output.absolute()}"])
 
@@ -83,18 +79,18 @@ def resample(
     overwrite
         Replace the output if it exists.
     """
-    from .. import register, resample, write_image
     from .views import uniform_stack
 
-    typed = given(flags)
-    stack = _read(inputs, typed)
-    protected = _check_output(output, stack, typed, overwrite, is_image=True)
-    frames, options = _resolved(stack, typed), to_options(typed)
+    typed, frames = _open(inputs, flags)
+    protected = _check_output(output, frames, typed, overwrite, is_image=True)
+    options = to_options(typed)
+    scale, fill_null = options.pop("scale", 2), options.pop("fill_null", True)
     with progress_bar(inputs[0].name):
-        known, notes = known_registration(typed, stack, options)
-        found = register(stack, **only(options, (*REGISTERING, "refine")), **known)
-        uniform = resample(frames, found, options.get("scale", 2), **only(options, ["fill_null"]))
-        write_image(output, uniform_stack(frames, uniform), overwrite=overwrite, inputs=protected)
+        known, notes = known_registration(typed, frames, options)
+        found = sp.register(frames, **options, **known)
+        uniform = sp.resample(frames, found, scale, fill_null=fill_null)
+        stack = uniform_stack(frames, uniform)
+        sp.write_image(output, stack, overwrite=overwrite, inputs=protected)
     nulls = f"{uniform.is_null.sum()} of the {uniform.is_null.size} uniform frames are null."
     say([*frames.notes, *notes, nulls, f"Wrote {output.absolute()}"])
 
@@ -125,32 +121,25 @@ def plan(
     overwrite
         Replace the output if it exists.
     """
-    from .. import plan, write_table
-
-    planned = plan(na, wavelength, camera_pixel, magnification)
+    planned = sp.plan(na, wavelength, camera_pixel, magnification)
     if output is not None:
-        write_table(output, planned.table, overwrite)
+        sp.write_table(output, planned.table, overwrite)
     say([planned])
 
 
-def _read(inputs: tuple[Path, ...], typed: dict[str, Any]) -> Any:
-    from .job import read_sources
-
-    if not inputs:
-        raise InputError("Name the stack: a file, a folder or a pattern.")
-    return read_sources(inputs, typed)
-
-
-def _resolved(stack: Any, typed: dict[str, Any]) -> Any:
-    """The stack with its frame axis settled, and the pixel size that was typed."""
+def _open(inputs: tuple[Path, ...], flags: Any) -> tuple[dict[str, Any], Stack]:
+    """The flags that were typed, and the stack with their axes and pixel size."""
     from ..stack.axes import as_stack
+    from .job import read_sources
     from .views import with_pixel_size
 
-    return with_pixel_size(as_stack(stack, typed.get("axes")), typed.get("pixel_size"))
+    typed = given(flags)
+    stack = as_stack(read_sources(inputs, typed), typed.pop("axes", None))
+    return typed, with_pixel_size(stack, typed.get("pixel_size"))
 
 
 def _check_output(
-    output: Path, stack: Any, typed: dict[str, Any], overwrite: bool, *, is_image: bool
+    output: Path, stack: Stack, typed: dict[str, Any], overwrite: bool, *, is_image: bool
 ) -> list[Path]:
     """Refuse an output before the work is done. Returns the files that it must spare."""
     from ..files.atomic import check_writable

@@ -9,8 +9,8 @@ from napari.utils.notifications import show_info
 
 from ..stack.errors import InputError
 from .layers.catalogue import DEFAULT_KINDS, KINDS, pictures
-from .layers.queue import add
-from .runs import Request
+from .layers.pictures import add
+from .request import RunRequest
 from .worker import wait_for
 
 
@@ -45,20 +45,15 @@ def enhance(
     if unknown := [kind for kind in layers if kind not in KINDS]:
         raise InputError(f"There is no layer {unknown[0]!r}. Choose from {', '.join(KINDS)}.")
     given = layer if isinstance(layer, list | tuple) else [layer]
-    request = Request.of(viewer, [_find(viewer, one) for one in given], options)
+    if absent := [one for one in given if isinstance(one, str) and one not in viewer.layers]:
+        raise InputError(f"The viewer has no layer named {absent[0]!r}.")
+    chosen = [viewer.layers[one] if isinstance(one, str) else one for one in given]
+    request = RunRequest.of(viewer, chosen, options)
     found, notes = wait_for(
-        lambda report: pictures(request.reconstruct(report), ["result", *layers])
+        lambda report: pictures(request.reconstruct(report), ["result", *layers]), "Enhancing"
     )
     added = [add(viewer, picture, visible=picture.origin.kind == "result") for picture in found]
     viewer.layers.selection.active = added[0]
     for note in notes:
         show_info(note)
     return added
-
-
-def _find(viewer: ViewerModel, layer: Any) -> Image:
-    if not isinstance(layer, str):
-        return layer
-    if layer not in viewer.layers:
-        raise InputError(f"The viewer has no layer named {layer!r}.")
-    return viewer.layers[layer]

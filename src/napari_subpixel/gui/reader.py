@@ -4,39 +4,38 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from napari.types import FullLayerData
 
 import napari_subpixel as sp
 
 from ..files.layout import as_dask
 from ..stack.stack import Stack
 from .layers.origin import KEY, Origin
+from .layers.source import middle_plane
 from .worker import wait_for
-
-if TYPE_CHECKING:
-    from napari.types import FullLayerData
 
 LABELS = {"T": "frame", "C": "channel", "Z": "z", "P": "position", "S": "rgb", "Y": "y", "X": "x"}
 CHANNEL_COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
 MOST_CHANNEL_LAYERS = 8  # More, as in a spectral scan, are easier to step through on a slider.
 
 
-def get_reader(path: str | list[str]) -> Callable[[Any], list["FullLayerData"]] | None:
+def get_reader(path: str | list[str]) -> Callable[[Any], list[FullLayerData]] | None:
     """napari's entry point. Addresses on the web are left to other readers."""
     paths = [Path(one) for one in ([path] if isinstance(path, str) else path)]
     if not all(one.exists() for one in paths):
         return None
-    return lambda path: wait_for(lambda report: read_layers(*paths))
+    return lambda path: wait_for(lambda report: read_layers(*paths), "Opening")
 
 
-def read_layers(*paths: Path) -> list["FullLayerData"]:
+def read_layers(*paths: Path) -> list[FullLayerData]:
     """The layers of a file, a folder, or several files of one frame each."""
     return as_layers(sp.read(paths if paths[1:] else paths[0]), paths[0].stem.removesuffix(".ome"))
 
 
-def as_layers(stack: Stack, name: str, **suggested: Any) -> list["FullLayerData"]:
+def as_layers(stack: Stack, name: str, **suggested: Any) -> list[FullLayerData]:
     """A layer for each channel, with the stack's axes and pixel size."""
     channels = stack.sizes.get("C", 1)
     if not 1 < channels <= MOST_CHANNEL_LAYERS or "S" in stack.axes:
@@ -56,7 +55,7 @@ def as_layers(stack: Stack, name: str, **suggested: Any) -> list["FullLayerData"
     ]
 
 
-def _layer(stack: Stack, origin: dict[str, Any], **look: Any) -> "FullLayerData":
+def _layer(stack: Stack, origin: dict[str, Any], **look: Any) -> FullLayerData:
     rgb = stack.axes.endswith("S") and stack.shape[-1] in (3, 4)
     if "S" in stack.axes and not rgb:  # napari shows the last two axes, so they must be Y and X.
         data = np.moveaxis(as_dask(stack.data), stack.axes.index("S"), -3)
@@ -81,8 +80,7 @@ def _layer(stack: Stack, origin: dict[str, Any], **look: Any) -> "FullLayerData"
 
 def _contrast(stack: Stack) -> tuple[float, float] | None:
     """From the middle plane. napari would take the first, which in a z-stack is often empty."""
-    sizes = zip(stack.axes, stack.shape, strict=True)
-    middle = np.asarray(stack[tuple(slice(None) if a in "YXS" else n // 2 for a, n in sizes)])
+    middle = middle_plane(stack.data, stack.axes)
     values = middle[np.isfinite(middle)]
     low, high = (float(values.min()), float(values.max())) if values.size else (0, 0)
     return (low, high) if low < high else None

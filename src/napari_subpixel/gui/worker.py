@@ -1,31 +1,26 @@
-"""Work off the viewer's thread.
+"""Work off the viewer's thread, in napari's workers."""
 
-Plain threads are used, since napari's workers swallow a RuntimeError and share a small pool, in
-which one compilation that cannot be interrupted would hold up everything else.
-"""
-
-import gc
-import math
-import sys
+import atexit
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from functools import cache, partial
-from importlib import import_module
-from time import monotonic
-from types import ModuleType
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from time import monotonic, sleep
 from typing import Any, TypeVar
 
-from qtpy.QtCore import QCoreApplication, QEventLoop, QObject, Qt, Signal
+from napari.qt.threading import FunctionWorker, create_worker
+from napari.utils import progress as activity
+from qtpy.QtCore import QCoreApplication, QEventLoop, QObject, QThreadPool, Signal
 
-from ..stack.progress import Progress, Report, reporting
+from ..stack.progress import Progress, Report, ignore, reporting
 
 T = TypeVar("T")
 
-REPORT_INTERVAL = 0.05  # Seconds. Reports that come faster would only flood the event loop.
-PAUSE_INTERVAL = 0.03
-SWITCH_INTERVAL = 1e-4
+REPORT_INTERVAL = 0.1  # Seconds. Reports that come faster would only flood the event loop.
+LEAST_THREADS = 8  # Qt's pool has one for each core, so on a laptop short jobs would wait for runs.
+
+unfinished: set["_Call"] = set()  # Cancelled ones too, until their threads have ended.
+atexit.register(FunctionWorker.await_workers)  # napari does so only if its event loop has run.
 
 
 class Cancelled(BaseException):
@@ -33,167 +28,126 @@ class Cancelled(BaseException):
 
 
 class Worker:
-    """Does one job at a time in a thread, and calls back on the viewer's thread.
+    """Does one job at a time, and calls back on the viewer's thread.
 
-    Starting a job cancels the one before. A cancelled job is never heard of again: it is dropped
-    at once, even if its thread runs on until its next report.
+    Starting a job cancels the one before. A cancelled job never calls back, though its thread runs
+    on until its next report. Jobs with a title show their progress in napari's activity dock.
     """
 
     def __init__(self, failed: Callable[[Exception], None], owner: QObject | None = None) -> None:
-        self._failed = failed
-        self._turn = threading.Lock()
-        self._job: object | None = None
+        self.failed = failed
+        self.turn = threading.Lock()  # A job waits for the cancelled one, whose caches it shares.
+        self._call: _Call | None = None
         if owner is not None:
             owner.destroyed.connect(lambda: self.cancel())
 
     @property
     def busy(self) -> bool:
         """Whether a job is yet to call back."""
-        return self._job is not None
+        return self._call is not None and self._call.wanted
 
     def start(
         self,
         work: Callable[[Report], T],
         done: Callable[[T], object],
-        progressed: Report | None = None,
+        progressed: Report = ignore,
+        title: str = "",
     ) -> None:
         """Call `work(report)` in a thread, then `done` with what it returns."""
-        self._job = job = object()
-        arguments = (job, _relay(), work, done, progressed)
-        threading.Thread(target=self._work, args=arguments, name="subpixel").start()
+        self.cancel()
+        pool = QThreadPool.globalInstance()
+        pool.setMaxThreadCount(max(pool.maxThreadCount(), LEAST_THREADS))
+        self._call = _Call(self, work, done, progressed, title)
+        self._call.start()
 
     def cancel(self) -> None:
         """Drop the job."""
-        self._job = None
+        if self._call is not None:
+            self._call.runner.quit()
 
-    def _work(
-        self,
-        job: object,
-        relay: "_Relay",
-        work: Callable[[Report], Any],
-        done: Callable[[Any], object],
-        progressed: Report | None,
+
+class _Call(QObject):
+    """One job, as the function that napari's worker calls.
+
+    It catches its own errors: napari would swallow a RuntimeError, and show bad input as a crash.
+    """
+
+    reported = Signal(object)
+
+    def __init__(
+        self, worker: Worker, work: Callable, done: Callable, progressed: Report, title: str
     ) -> None:
-        last_stage, last_time = "", 0.0
-
-        def check() -> None:
-            if self._job is not job or not threading.main_thread().is_alive():
-                raise Cancelled
-
-        def deliver(callback: Callable[[Any], object], value: object, final: bool) -> None:
-            if self._job is job:
-                self._job = None if final else job
-                callback(value)
-
-        def report(progress: Progress) -> None:
-            nonlocal last_stage, last_time
-            check()
-            due = progress.stage != last_stage or monotonic() > last_time + REPORT_INTERVAL
-            if progressed and due:
-                last_stage, last_time = progress.stage, monotonic()
-                relay.called.emit(partial(deliver, progressed, progress, False))
-
-        try:
-            with self._turn, _viewer_first(), reporting(report):
-                check()
-                try:
-                    ending = partial(deliver, done, work(report), True)
-                except Exception as error:
-                    ending = partial(deliver, self._failed, error, True)
-            check()
-            relay.called.emit(ending)
-        except Cancelled:
-            pass
-
-
-def wait_for(work: Callable[[Report], T]) -> T:
-    """Return `work(report)`, for callers that cannot be called back. The viewer keeps drawing."""
-    abandoned = False
-
-    def report(progress: Progress) -> None:
-        if abandoned:
-            raise Cancelled
-
-    with ThreadPoolExecutor(1, "subpixel") as pool, _viewer_first():
-        future = pool.submit(work, report)
-        try:
-            while not wait([future], timeout=0.01).done:
-                let_viewer_draw()
-        finally:
-            abandoned = True
-    return future.result()
-
-
-def let_viewer_draw() -> None:
-    """Break up work that has to be on the viewer's thread. Clicks and keys go on waiting."""
-    QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
-
-
-def import_gently(name: str) -> ModuleType:
-    """Import on the viewer's thread, and let it draw between the submodules.
-
-    A module that defines Qt classes cannot be left to a worker: PySide then crashes now and then.
-    """
-    pauses = _Pauses()
-    sys.meta_path.insert(0, pauses)
-    try:
-        return import_module(name)
-    finally:
-        sys.meta_path.remove(pauses)
-
-
-class _Pauses:
-    """Is asked first for every module, and finds none."""
-
-    def __init__(self) -> None:
-        self._due = monotonic() + PAUSE_INTERVAL
-
-    def find_spec(self, *arguments: Any) -> None:
-        if monotonic() > self._due and threading.current_thread() is threading.main_thread():
-            self._due = math.inf  # Drawing may import, too.
-            let_viewer_draw()
-            self._due = monotonic() + PAUSE_INTERVAL
-
-
-class _Relay(QObject):
-    """Carries calls to the viewer's thread. It has no parent, so it outlives closed widgets."""
-
-    called = Signal(object)
-
-    def __init__(self) -> None:
         super().__init__()
-        self.called.connect(self._call, Qt.ConnectionType.QueuedConnection)
+        self._job: Any = worker, work, done
+        self._progressed, self._title, self._stage, self._due = progressed, title, "", 0.0
+        self.runner = create_worker(self)
+        self.runner.returned.connect(self._end)
+        self.runner.finished.connect(self._release)
+        self.reported.connect(self._show)
 
-    def _call(self, function: Callable[[], None]) -> None:
-        function()
+    def start(self) -> None:
+        unfinished.add(self)
+        # The bar comes first: if a short job ends while napari makes one, the dock shows no more.
+        if self._title:
+            self._bar = activity(desc=self._title, total=0)
+            self.runner.finished.connect(lambda: self._bar.close())
+        self.runner.start()
+
+    def __str__(self) -> str:
+        return self._title or "Subpixel"  # napari lists running jobs when it is asked to close.
+
+    @property
+    def wanted(self) -> bool:
+        return not self.runner.abort_requested
+
+    def __call__(self) -> Callable[[], object] | None:
+        worker, work, done = self._job
+        with worker.turn, reporting(self._report), suppress(Cancelled):
+            try:
+                return partial(done, work(self._report)) if self.wanted else None
+            except Exception as error:
+                return partial(worker.failed, error)
+        return None
+
+    def _report(self, progress: Progress) -> None:
+        if not self.wanted:
+            raise Cancelled
+        if progress.stage != self._stage or monotonic() > self._due:
+            self._stage, self._due = progress.stage, monotonic() + REPORT_INTERVAL
+            self.reported.emit(progress)
+
+    def _show(self, progress: Progress) -> None:
+        if self.wanted:
+            self._progressed(progress)
+        if self.wanted and self._title:
+            self._bar.total = progress.total if progress.total > 1 else 0
+            self._bar.update(progress.done - self._bar.n)
+
+    def _end(self, call_back: Callable[[], object]) -> None:
+        if self.wanted:
+            self.runner.quit()
+            call_back()
+
+    def _release(self) -> None:
+        """napari keeps every worker that it has run, and must not keep the job's arrays too."""
+        self._job, self._progressed = None, ignore
+        unfinished.discard(self)
 
 
-_relay = cache(_Relay)
-_jobs = 0
-_jobs_lock = threading.Lock()
-_usual = sys.getswitchinterval(), gc.get_threshold()
-
-
-@contextmanager
-def _viewer_first() -> Iterator[None]:
-    """Keep a job that runs much Python, as numba's compiler does, from stalling the viewer.
-
-    Drawing gives up the interpreter's lock hundreds of times, and would wait 5 ms each time to get
-    it back. A full garbage collection holds it while it walks all of napari's objects, so those
-    wait until the job is over.
-    """
-    global _jobs, _usual
-    with _jobs_lock:
-        _jobs += 1
-        if _jobs == 1:
-            _usual = sys.getswitchinterval(), gc.get_threshold()
-            sys.setswitchinterval(SWITCH_INTERVAL)
-            gc.set_threshold(*_usual[1][:2], 2**30)
+def wait_for(work: Callable[[Report], T], title: str = "") -> T:
+    """Return `work(report)`, for callers that cannot be called back. The viewer keeps drawing."""
+    if not QCoreApplication.instance() or threading.current_thread() is not threading.main_thread():
+        return work(ignore)
+    results: list[T] = []
+    errors: list[Exception] = []
+    worker = Worker(errors.append)
+    worker.start(work, results.append, title=title)
     try:
-        yield
+        while worker.busy:
+            QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+            sleep(0.005)
     finally:
-        with _jobs_lock:
-            _jobs -= 1
-            if _jobs == 0:
-                sys.setswitchinterval(_usual[0])
-                gc.set_threshold(*_usual[1])
+        worker.cancel()
+    if not results:
+        raise errors[0] if errors else InterruptedError("The viewer was closed.")
+    return results[0]

@@ -1,6 +1,7 @@
 """Layers as OME-TIFF and OME-Zarr, for napari's Save."""
 
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +13,9 @@ from ..stack.progress import Report
 from ..stack.stack import Stack
 from .layers.origin import Origin, origin_in
 from .layers.placement import Placement
+from .layers.run import RunOrigin
 from .layers.source import Source
 from .worker import wait_for
-
-
-def write_tiff(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    """napari's entry point for OME-TIFF."""
-    return _write(path, (".ome.tif", ".tif", ".tiff"), data, attributes)
-
-
-def write_zarr(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    """napari's entry point for OME-Zarr."""
-    return _write(path, (".ome.zarr", ".zarr"), data, attributes)
 
 
 def with_suffix(chosen: str, suffixes: tuple[str, ...]) -> tuple[Path, bool]:
@@ -33,9 +25,9 @@ def with_suffix(chosen: str, suffixes: tuple[str, ...]) -> tuple[Path, bool]:
     return Path(chosen + suffixes[0]), False
 
 
-def _write(chosen: str, suffixes: tuple[str, ...], data: Any, state: dict[str, Any]) -> list[str]:
+def _write(suffixes: tuple[str, ...], chosen: str, data: Any, state: dict[str, Any]) -> list[str]:
     path, overwrite = with_suffix(chosen, suffixes)
-    # Writers get a layer's state and not the layer. A hidden twin reads no pixels.
+    # napari gives writers only a layer's state, so we rebuild it. Hidden, it reads no pixels.
     same = ["rgb", "multiscale", "contrast_limits", *(field.name for field in fields(Placement))]
     source = Source.of([Image(data, visible=False, **{name: state[name] for name in same})])
     origin = origin_in(state["metadata"], data)
@@ -44,7 +36,7 @@ def _write(chosen: str, suffixes: tuple[str, ...], data: Any, state: dict[str, A
         sp.write_image(path, _as_saved(source, origin), overwrite=overwrite, progress=report)
 
     try:
-        wait_for(write)
+        wait_for(write, "Saving")
     except sp.InputError as error:  # napari would take a ValueError to mean "no such writer".
         raise OSError(str(error)) from error
     return [str(path)]
@@ -59,9 +51,14 @@ def _as_saved(source: Source, origin: Origin | None) -> Stack:
     if origin is None:
         return stack
     saved = origin.stack
-    if origin.run is None:
+    if not isinstance(origin, RunOrigin):
         return replace(saved, spacing=saved.spacing | stack.spacing)
-    if origin.kind == "result" and origin.run.result is not None:
+    if origin.kind == "result":
         saved = replace(saved, record=origin.run.result.as_stack().record)
     # A pixel size that was given to the run overrules the units that the layer has inherited.
     return replace(saved, spacing=stack.spacing | saved.spacing)
+
+
+# The manifest names one function for each format.
+write_tiff = partial(_write, (".ome.tif", ".tif", ".tiff"))
+write_zarr = partial(_write, (".ome.zarr", ".zarr"))

@@ -1,12 +1,50 @@
 """Every option of a run, defined once for Python, the widgets and the command line."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 from ..camera.psf import Airy, MeasuredPSF
+from ..stack.limits import MAX_FRAMES
 
 OnePSF = float | Airy | MeasuredPSF | None
+
+
+@dataclass(frozen=True)
+class Shown:
+    """How the widgets show an option. Its type chooses the input, and its docstring is the tooltip.
+
+    Attributes
+    ----------
+    section : str or None
+        The heading that it is under; None for no field. The step that only registers takes all
+        options of "Motion" and "Camera", in the widget and in the command.
+    label : str
+        By default the option's name in words.
+    blank : str
+        What the field shows for None.
+    limits : (least, most)
+        Of a number that is chosen in a spin box.
+    needs, being : str
+        It applies only once that other option is set, or has this value.
+    unless : str
+        It does not apply once that other option is set.
+    per_stack : bool
+        It describes one stack, and is cleared when another is chosen.
+    before : str
+        The field that it stands above. By default fields follow the order of their definitions.
+    """
+
+    section: str | None = "Method"
+    label: str = ""
+    blank: str = "automatic"
+    limits: tuple[float, float] = (0, MAX_FRAMES)
+    needs: str = ""
+    being: str = ""
+    unless: str = ""
+    per_stack: bool = False
+    before: str = ""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,29 +118,89 @@ class Options:
         Fine pixels along the side of a tile. It changes speed and memory, not the result.
     """
 
-    scale: int | tuple[int, int] = 2
-    axes: str | None = None
+    scale: Annotated[int | tuple[int, int], Shown(None)] = 2
+    axes: Annotated[str | None, Shown("Dimensions", per_stack=True)] = None
     method: Literal["joint", "multilevel"] = "joint"
     prior: Literal["adaptive", "huber", "gaussian", "mean"] = "adaptive"
-    psf: OnePSF | Sequence[OnePSF] = None
-    fill_factor: float = 1.0
-    pixel_size: float | None = None
-    motion: Literal["auto", "translation", "rigid", "affine"] = "auto"
-    registration: Any = None
-    refine: bool = True
-    registration_channel: int | None = None
-    reference: int | None = None
-    exclude: Sequence[int] = ()
-    region: tuple[int, int, int, int] | None = None
-    strength: float | None = None
-    threshold: float | None = None
-    cutoff_ratio: float = 0.5
+    psf: Annotated[OnePSF | Sequence[OnePSF], Shown(None)] = None
+    fill_factor: Annotated[float, Shown(None)] = 1.0
+    pixel_size: Annotated[
+        float | None, Shown("Optics", "Pixel (µm)", "unknown", per_stack=True)
+    ] = None
+    motion: Annotated[Literal["auto", "translation", "rigid", "affine"], Shown("Motion")] = "auto"
+    registration: Annotated[Any, Shown("Motion", "Known shifts", per_stack=True)] = None
+    refine: Annotated[bool, Shown("Motion", "Refine the motion")] = True
+    registration_channel: Annotated[
+        int | None, Shown("Motion", "Channel", "all", per_stack=True)
+    ] = None
+    reference: Annotated[int | None, Shown("Motion", per_stack=True)] = None
+    exclude: Annotated[
+        Sequence[int], Shown("Motion", "Leave out", "such as 3, 7-9", per_stack=True)
+    ] = ()
+    region: Annotated[tuple[int, int, int, int] | None, Shown("Image")] = None
+    strength: Annotated[float | None, Shown("Image", "Smoothing", before="region")] = None
+    threshold: Annotated[
+        float | None, Shown(blank="from the ratio", needs="prior", being="huber")
+    ] = None
+    cutoff_ratio: Annotated[
+        float,
+        Shown(
+            label="Cut-off ratio",
+            limits=(0.01, 0.99),
+            needs="prior",
+            being="huber",
+            unless="threshold",
+        ),
+    ] = 0.5
     solver: Literal["cg", "descent"] = "cg"
-    fill_null: bool = True
-    window: int | None = None
-    window_step: int | None = None
-    dark: Any = None
-    flat: Any = None
-    mask: Any = None
-    saturation: float | None = None
-    tile_size: int | None = None
+    fill_null: Annotated[
+        bool, Shown(label="Fill null frames", needs="method", being="multilevel")
+    ] = True
+    window: Annotated[
+        int | None, Shown("Dimensions", "Movie window", "no movie", (1, MAX_FRAMES))
+    ] = None
+    window_step: Annotated[
+        int | None, Shown("Dimensions", "Movie step", "one window", (1, MAX_FRAMES), needs="window")
+    ] = None
+    dark: Annotated[Any, Shown("Camera")] = None
+    flat: Annotated[Any, Shown("Camera")] = None
+    mask: Annotated[Any, Shown("Camera")] = None
+    saturation: Annotated[float | None, Shown("Camera")] = None
+    tile_size: Annotated[int | None, Shown(None)] = None
+
+
+@dataclass(frozen=True)
+class Definition:
+    """All that is stated of one option, from which its field and its flag are made."""
+
+    name: str
+    type: Any
+    default: Any
+    help: str
+    shown: Shown
+
+    @property
+    def label(self) -> str:
+        """The words beside its field."""
+        return self.shown.label or self.name.replace("_", " ").capitalize()
+
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        """The values that its type lists, apart from None."""
+        literals = (one for one in (self.type, *get_args(self.type)) if get_origin(one) is Literal)
+        return tuple(choice for literal in literals for choice in get_args(literal))
+
+
+@cache
+def definitions(owner: type) -> dict[str, Definition]:
+    """The fields of `Options`, or of another dataclass that is written like it."""
+    from docstring_parser import Style, parse  # A plain reconstruction does not need it.
+
+    entries = parse(owner.__doc__ or "", Style.NUMPYDOC).params
+    helps = {entry.arg_name: " ".join((entry.description or "").split()) for entry in entries}
+    types, found = get_type_hints(owner), {}
+    for field in fields(owner):
+        name = field.name
+        shown = get_args(field.type)[1] if get_origin(field.type) is Annotated else Shown()
+        found[name] = Definition(name, types[name], field.default, helps.get(name, ""), shown)
+    return found

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..files.atomic import atomic
 from ..files.read import PathLike, files_of
+from ..reporting.plots import plots_of
 from ..stack.limits import describe
 from .record import encode_options
 from .report_parts.methods import methods_of
 from .report_parts.pictures import galleries_of
-from .report_parts.plots import plots_of
 
 if TYPE_CHECKING:
     from .result import Result

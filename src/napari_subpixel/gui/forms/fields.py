@@ -1,138 +1,124 @@
-"""The field of each option: its label, its input, and when it applies."""
+"""The field of each option, made from its definition in `Options`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from operator import attrgetter
-from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Annotated, Any, Literal
 
-from magicgui.widgets import CheckBox, FileEdit, FloatSpinBox
+from magicgui.widgets import CheckBox, Container, Select, create_widget
 from napari.components import ViewerModel
-from napari.layers import Image, Labels, Layer, Shapes
+from napari.layers import Image, Labels, Shapes
 
-from ...pipeline.options import Options
-from ...stack.limits import MAX_FRAMES
+from ...pipeline.options import Definition, Options, Shown, definitions
+from ...stack.frame_lists import frames_in
+from ..layers.catalogue import DEFAULT_KINDS, KINDS
 from ..layers.origin import made_by_a_run
-from .inputs import Menu, Multiplier, OptionalCount, frames_in, layer_menu, line, number
+from . import inputs
+from .optics import OpticsFields
 
 VISIBLE = "visible"
-SHIFT_UNITS = ("px", "um", "nm", "mm")
+LAYER_TYPES = {"dark": Image, "flat": Image, "mask": Image | Labels}
 
 
-@dataclass(frozen=True)
-class Field:
-    """One row of a form.
+@dataclass(frozen=True, kw_only=True)
+class ViewerOptions:
+    """What only the widgets ask for.
 
-    Attributes
+    Parameters
     ----------
-    label : str
-    make : callable
-        Makes the input widget.
-    read : callable
-        The option's value, from that widget.
-    applies : callable
-        Whether it has any effect, given all the form's widgets by name.
-    tooltip : str
-        Only for a field that is no option of its own.
+    frame_axis
+        The slider that steps through the frames to be fused.
+    channels
+        Select other channels of this stack, to share one registration.
+    column_scale
+        The scale along X, if it is not that along Y.
+    shift_unit
+        The unit of the shifts in the CSV file, where its header does not say.
+    dark_level
+        What the camera records without light, if there is no dark frame.
     """
 
-    label: str
-    make: Callable[[ViewerModel], Any]
-    read: Callable[[Any], Any] = attrgetter("value")
-    applies: Callable[[dict[str, Any]], bool] = lambda widgets: True
-    tooltip: str = ""
+    optics: Annotated[Any, Shown("Optics", before="pixel_size")] = None
+    frame_axis: Annotated[Any, Shown("Dimensions", before="axes", per_stack=True)] = None
+    channels: Annotated[Any, Shown("Dimensions", "Run with", before="window")] = None
+    column_scale: Annotated[
+        int | None, Shown("Dimensions", blank="as rows", limits=(1, 16), before="window")
+    ] = None
+    shift_unit: Annotated[
+        Literal["px", "um", "nm", "mm"] | None,
+        Shown("Motion", "Their unit", "From the header", needs="registration", before="refine"),
+    ] = None
+    dark_level: Annotated[
+        float | None, Shown("Camera", blank="unknown", unless="dark", before="flat")
+    ] = None
+    layers: Annotated[Any, Shown("Layers to add")] = None
 
 
-def _choice(label: str, name: str) -> Field:
-    choices = get_args(get_type_hints(Options)[name])
-    return Field(label, lambda viewer: Menu(choices=choices, value=getattr(Options, name)))
+FIELDS = definitions(Options) | definitions(ViewerOptions)
 
 
-def _count(label: str, least: int, most: int, word: str, **more: Any) -> Field:
-    return Field(
-        label, lambda viewer: OptionalCount(least, most, word), attrgetter("count"), **more
-    )
+def names_in(section: str) -> list[str]:
+    """The fields of a section, from the top down."""
+    names: list[str] = []
+    for name, field in FIELDS.items():
+        if field.shown.section == section:
+            before = field.shown.before
+            names.insert(names.index(before) if before else len(names), name)
+    return names
 
 
-def _number(label: str, placeholder: str, **more: Any) -> Field:
-    return Field(label, lambda viewer: line(placeholder), number, **more)
+def make_field(field: Definition, viewer: ViewerModel) -> Any:
+    """The input for an option, with its label and tooltip."""
+    widget = _by_name(field, viewer)
+    widget = _by_type(field) if widget is None else widget
+    widget.name, widget.label = field.name, widget.label or field.label
+    widget.tooltip = inputs.tooltip(field.help) if field.help else None
+    if isinstance(widget, CheckBox):
+        widget.text = field.label
+    return widget
 
 
-def _layer(label: str, *types: type[Layer]) -> Field:
-    def fits(layer: Layer) -> bool:
-        return isinstance(layer, types) and not made_by_a_run(layer)
-
-    return Field(label, lambda viewer: layer_menu(viewer, fits, ("None", False)), _chosen)
-
-
-def _chosen(menu: Menu) -> Any:
-    return menu.value or None
-
-
-def _region_menu(viewer: ViewerModel) -> Menu:
-    others = ("Whole frame", False), ("Visible part", VISIBLE)
-    return layer_menu(viewer, lambda layer: isinstance(layer, Shapes), *others)
+def _by_type(field: Definition) -> Any:
+    blank, (least, most) = field.shown.blank, field.shown.limits
+    if field.choices:
+        blank = blank if field.default is None else ""
+        return inputs.Menu(blank, choices=field.choices, value=field.default)
+    if field.type == int | None:
+        return inputs.OptionalCount(blank, least, most)
+    if field.default is None:
+        return inputs.TextLine(blank, inputs.number if field.type == float | None else str)
+    limits = {"min": least, "max": most} if field.type in (int, float) else {}
+    return create_widget(field.default, field.type, options=limits)
 
 
-def _path(edit: FileEdit) -> Path | None:
-    return Path(str(edit.value)) if edit.line_edit.value.strip() else None
-
-
-def _is_huber(widgets: dict[str, Any]) -> bool:
-    return widgets["prior"].value == "huber"
-
-
-FIELDS = {
-    "strength": Field("Smoothing", lambda viewer: Multiplier("Smoothing"), attrgetter("factor")),
-    "region": Field("Region", _region_menu, _chosen),
-    "pixel_size": _number("Pixel (µm)", "unknown"),
-    "axes": Field("Axes", lambda viewer: line("automatic"), lambda edit: edit.value or None),
-    "column_scale": _count(
-        "Column scale", 1, 16, "as rows", tooltip="The scale along X, if it is not that along Y."
-    ),
-    "window": _count("Movie window", 1, MAX_FRAMES, "no movie"),
-    "window_step": _count(
-        "Movie step", 1, MAX_FRAMES, "one window", applies=lambda it: bool(it["window"].value)
-    ),
-    "method": _choice("Method", "method"),
-    "fill_null": Field(
-        "Fill null frames",
-        lambda viewer: CheckBox(value=Options.fill_null),
-        applies=lambda it: "method" not in it or it["method"].value == "multilevel",
-    ),
-    "prior": _choice("Prior", "prior"),
-    "cutoff_ratio": Field(
-        "Cut-off ratio",
-        lambda viewer: FloatSpinBox(value=Options.cutoff_ratio, min=0.01, max=0.99, step=0.05),
-        applies=lambda it: _is_huber(it) and not it["threshold"].value.strip(),
-    ),
-    "threshold": _number("Threshold", "from the ratio", applies=_is_huber),
-    "solver": _choice("Solver", "solver"),
-    "motion": _choice("Motion", "motion"),
-    "reference": _count("Reference", 0, MAX_FRAMES, "automatic"),
-    "exclude": Field(
-        "Leave out", lambda viewer: line("such as 3, 7-9"), lambda e: frames_in(e.value) or None
-    ),
-    "registration_channel": _count("Channel", 0, MAX_FRAMES, "all"),
-    "registration": Field(
-        "Known shifts", lambda viewer: FileEdit(filter="*.csv *.tsv *.txt"), _path
-    ),
-    "shift_unit": Field(
-        "Their unit",
-        lambda viewer: Menu(choices=[("From the header", ""), *((u, u) for u in SHIFT_UNITS)]),
-        _chosen,
-        lambda it: _path(it["registration"]) is not None,
-        "The unit of the shifts in the CSV file, where its header does not say.",
-    ),
-    "refine": Field("Refine the motion", lambda viewer: CheckBox(value=Options.refine)),
-    "dark": _layer("Dark", Image),
-    "dark_level": _number(
-        "Dark level",
-        "unknown",
-        applies=lambda it: not it["dark"].value,
-        tooltip="What the camera records without light, if there is no dark frame.",
-    ),
-    "flat": _layer("Flat", Image),
-    "mask": _layer("Mask", Image, Labels),
-    "saturation": _number("Saturation", "automatic"),
-}
+def _by_name(field: Definition, viewer: ViewerModel) -> Any:
+    """The inputs that a type does not describe."""
+    match field.name:
+        case "strength":
+            return inputs.Multiplier(field.label)
+        case "exclude":
+            return inputs.TextLine(field.shown.blank, frames_in)
+        case "registration":
+            return inputs.OptionalFile(filter="*.csv *.tsv *.txt")
+        case "region":
+            view = "Visible part", VISIBLE
+            return inputs.layer_menu(
+                viewer, lambda layer: isinstance(layer, Shapes), view, blank="Whole frame"
+            )
+        case name if name in LAYER_TYPES:
+            return inputs.layer_menu(
+                viewer,
+                lambda layer: isinstance(layer, LAYER_TYPES[name]) and not made_by_a_run(layer),
+                blank="None",
+            )
+        case "optics":
+            return OpticsFields(viewer)
+        case "frame_axis":
+            return inputs.Menu("Automatic")
+        case "channels":
+            return Select()
+        case "layers":
+            boxes = [
+                CheckBox(name=key, text=one.label, value=key in DEFAULT_KINDS, tooltip=one.tooltip)
+                for key, one in KINDS.items()
+            ]
+            return Container(widgets=boxes, labels=False)
+    return None

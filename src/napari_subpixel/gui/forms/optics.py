@@ -10,10 +10,10 @@ from napari.layers import Image, Layer
 from napari.settings import get_plugin_settings
 
 from ...camera.psf import Airy, MeasuredPSF
+from ...pipeline.options import Options, definitions
 from ...stack.errors import InputError
 from ..layers.origin import made_by_a_run
-from .help import option_tooltip, tooltip
-from .inputs import Menu, layer_menu
+from .inputs import Menu, layer_menu, tooltip
 
 KINDS = {
     "unknown": "Unknown",
@@ -21,6 +21,7 @@ KINDS = {
     "gaussian": "Gaussian",
     "measured": "Measured PSF",
 }
+SETTINGS = {"objective": "wavelengths", "gaussian": "sigmas"}  # Each has a number per channel.
 MOST_CHANNELS = 8  # A stack with more gets one PSF for all.
 
 
@@ -34,31 +35,26 @@ def numbers_in(text: str, default: float) -> list[float]:
     return [float(word) for word in re.findall(r"\d*\.?\d+", text)] or [default]
 
 
-class Optics(Container):
+class OpticsFields(Container):
     """Fields for an objective, a Gaussian or a measured PSF, of which one set shows."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = viewer
         self._remembers = False
-        self.kind = Menu(
-            label="Blur",
-            choices=[(label, kind) for kind, label in KINDS.items()],
-            tooltip=option_tooltip("psf"),
-        )
+        defined = definitions(Options)
+        self.kind = Menu(label="Blur", choices=[(label, kind) for kind, label in KINDS.items()])
+        self.kind.tooltip = tooltip(defined["psf"].help)
         self.aperture = FloatSlider(label="NA", value=0.75, min=0.02, max=1.7, step=0.01)
         self.aperture.tooltip = tooltip("The numerical aperture, as engraved on the objective.")
         self.oversampling = FloatSpinBox(label="Oversampling", value=1, min=0.1, max=64)
-        self.oversampling.tooltip = tooltip(
-            "Pixels of the PSF's picture per camera pixel: 1 if the same camera took it."
-        )
+        self.oversampling.tooltip = tooltip("The PSF's pixels per camera pixel; often 1.")
         self.fill_factor = FloatSpinBox(label="Fill factor", value=1, min=0.01, max=1, step=0.05)
-        self.fill_factor.tooltip = option_tooltip("fill_factor")
+        self.fill_factor.tooltip = tooltip(defined["fill_factor"].help)
         self.channels: list[dict[str, Any]] = []
         self._count = 1
         super().__init__(widgets=[self.kind, self.aperture, self.oversampling, self.fill_factor])
-        self.margins = (0, 0, 0, 0)
         self._add_channel()
-        self.recall()
+        self.start_from(None)
         self.changed.connect(self._changed)
 
     def psf(self) -> Any:
@@ -81,26 +77,21 @@ class Optics(Container):
             self._add_channel()
         self._show_what_applies()
 
-    def recall(self) -> None:
-        """Show the remembered optics, and remember any change to them."""
+    def start_from(self, psf: Airy | float | None) -> None:
+        """Show a sample's PSF, or else the user's own optics. Only those are remembered."""
         self._remembers, settings = False, remembered()
-        self.kind.value = settings.kind
-        self.aperture.value = settings.numerical_aperture
-        self.fill_factor.value = settings.fill_factor
-        for index in range(len(self.channels)):
-            self._recall_channel(index)
-        self._show_what_applies()
-        self._remembers = True
-
-    def suggest(self, psf: Airy | float) -> None:
-        """Show a sample's optics, which do not replace the user's own in the settings."""
-        self._remembers = False
-        self.fill_factor.value = 1
-        if isinstance(psf, Airy):
+        self.fill_factor.value = settings.fill_factor if psf is None else 1
+        if psf is None:
+            self.kind.value, self.aperture.value = settings.kind, settings.numerical_aperture
+            for index in range(len(self.channels)):
+                self._recall_channel(index)
+        elif isinstance(psf, Airy):
             self.kind.value, self.aperture.value = "objective", psf.numerical_aperture
             self.channels[0]["objective"].value = round(1000 * psf.wavelength)
         else:
             self.kind.value, self.channels[0]["gaussian"].value = "gaussian", psf
+        self._show_what_applies()
+        self._remembers = psf is None
 
     def _add_channel(self) -> None:
         fields: dict[str, Any] = {
@@ -117,10 +108,9 @@ class Optics(Container):
             self.insert(self.index(self.oversampling), field)
 
     def _recall_channel(self, index: int) -> None:
-        settings = remembered()
-        for kind, text in (("objective", settings.wavelengths), ("gaussian", settings.sigmas)):
+        for kind, name in SETTINGS.items():
             field = self.channels[index][kind]
-            value = numbers_in(text, field.value)[: index + 1][-1]
+            value = numbers_in(getattr(remembered(), name), field.value)[: index + 1][-1]
             field.value = type(field.value)(min(max(value, field.min), field.max))
 
     def _psf(self, fields: dict[str, Any]) -> Airy | MeasuredPSF | float | None:
@@ -134,8 +124,7 @@ class Optics(Container):
         return fields[kind].value if kind == "gaussian" else None
 
     def _values(self, kind: str) -> Sequence[float]:
-        numeric = kind in ("objective", "gaussian")
-        return [fields[kind].value for fields in self.channels] if numeric else []
+        return [fields[kind].value for fields in self.channels] if kind in SETTINGS else []
 
     def _show_what_applies(self) -> None:
         kind = self.kind.value
@@ -154,11 +143,11 @@ class Optics(Container):
         if not self._remembers:
             return
         settings = remembered()
-        # A measured PSF is a layer, which the next session does not have.
+        # A measured PSF is a layer, which is gone when napari starts again.
         settings.kind = "unknown" if self.kind.value == "measured" else self.kind.value
         settings.numerical_aperture = self.aperture.value
         settings.fill_factor = self.fill_factor.value
-        for kind, name in (("objective", "wavelengths"), ("gaussian", "sigmas")):
+        for kind, name in SETTINGS.items():
             values = self._values(kind)
             further = numbers_in(getattr(settings, name), 0)[len(values) :]
             setattr(settings, name, " ".join(f"{value:g}" for value in (*values, *further)))

@@ -1,22 +1,21 @@
 """A registration applied to another image, labels or points layer."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from napari.layers import Image, Labels, Layer, Points
 
 from ...stack.errors import InputError
-from ..runs import Run
 from .pictures import View, lay_out
 from .placement import Placement
-from .source import Source
+from .run import Run
+from .source import Source, detached
 
-# Made on the viewer's thread and called in a worker; what it returns is called on the viewer's.
-Job = Callable[[], Callable[[], Layer]]
+# Runs in a worker, and returns a function that makes the layer on the viewer's thread.
+Alignment = Callable[[], Callable[[], Layer]]
 
 
-def align(run: Run, layer: Layer) -> Job:
+def align(run: Run, layer: Layer) -> Alignment:
     """The job that makes a copy of the layer with each frame moved onto the reference."""
     if isinstance(layer, Points):
         return _align_points(run, layer)
@@ -26,9 +25,7 @@ def align(run: Run, layer: Layer) -> Job:
     colormap = layer.colormap if isinstance(layer, Labels) else None
 
     def job() -> Callable[[], Layer]:
-        stack = source.stack(axes)
-        if isinstance(stack.data, np.ndarray):
-            stack = replace(stack, data=stack.data.copy())
+        stack = detached(source.stack(axes))
         if isinstance(layer, Image):
             view = View("registered", run.registration.apply(stack), stack.axes)
             return lay_out(view, source, stack, kind="")[0].layer
@@ -40,7 +37,7 @@ def align(run: Run, layer: Layer) -> Job:
     return job
 
 
-def _align_points(run: Run, layer: Points) -> Job:
+def _align_points(run: Run, layer: Points) -> Alignment:
     axes, placement = run.source.layer_axes(run.frames), Placement.of(layer)
     if layer.ndim < len(axes) - axes.index("T"):
         raise InputError(

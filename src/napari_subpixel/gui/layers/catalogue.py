@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import dask.array as da
 import numpy as np
 
 from ...stack.errors import InputError
-from ..runs import Run
 from .pictures import Grid, Picture, View, lay_out
 from .positions import at_true_places, only
+from .run import Run, scale_pair
+from .source import middle_plane
 
 # Blue below zero and orange above; black where the model fits, as the canvas is.
 DIVERGING = {
@@ -40,31 +40,22 @@ def pictures(run: Run, kinds: Iterable[str]) -> tuple[list[Picture], list[str]]:
             notes.append(str(nothing_to_show))
             continue
         for view in views:
+            middle_plane(view.data, view.axes)  # A view's first plane is the slowest to make.
             found += lay_out(view, run.source, run.frames, kind, run)
     return found, list(dict.fromkeys(notes))
 
 
-def scale_pair(scale: Any) -> tuple[int, int]:
-    """Fine pixels per camera pixel, along rows and along columns."""
-    rows, cols = np.broadcast_to(scale, 2)
-    return int(rows), int(cols)
-
-
 def corrected_look(options: dict[str, Any], image: np.ndarray) -> dict[str, Any]:
-    """The source's contrast makes for a fair comparison, unless the levels have been changed."""
+    """New contrast limits if a dark or flat frame changed the levels; else the source's stay."""
     if options.get("dark") is None and options.get("flat") is None:
         return {}
     low, high = float(np.nanmin(image)), float(np.nanmax(image))
     return {"contrast_limits": (low, high)} if low < high else {}
 
 
-def _finished(run: Run) -> Any:
-    assert run.result is not None
-    return run.result
-
-
 def _on_image(run: Run, title: str, data: Any, fine: bool, look: dict[str, Any]) -> list[View]:
-    result = _finished(run)
+    """A view of the result's size or less. It is computed now, so that the viewer need not."""
+    result, data = run.result, np.asarray(data)
     grid = Grid(result.scale if fine else (1, 1), result.region[::2], result.windows)
     return [View(title, data, result.axes, grid, look)]
 
@@ -74,7 +65,7 @@ def _colours(colormap: Any, low: float, high: float) -> dict[str, Any]:
 
 
 def _result(run: Run) -> list[View]:
-    result = _finished(run)
+    result = run.result
     title = " by ".join(f"{scale}x" for scale in result.scale[: len(set(result.scale))])
     look = corrected_look(run.options, result.image)
     # A sharper image has higher peaks, which the contrast slider must be able to reach.
@@ -85,14 +76,17 @@ def _result(run: Run) -> list[View]:
 
 
 def _control(run: Run) -> list[View]:
-    look = corrected_look(run.options, _finished(run).image)
-    return _on_image(run, "control", _finished(run).views.control, True, look)
+    look = corrected_look(run.options, run.result.image)
+    return _on_image(run, "control", run.result.views.control, True, look)
 
 
 def _residuals(run: Run) -> list[View]:
-    guess = 0.05 * float(np.ptp(run.source.looks[0]["contrast_limits"]))
-    data, look = _finished(run).views.residuals, _colours(DIVERGING, -guess, guess)
-    return [View("residuals", data, run.frames.axes, look=look, fits_contrast=True)]
+    data, axes = run.result.views.residuals, run.frames.axes
+    sizes = np.abs(middle_plane(data, axes))
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    reach = 1.5 * float(np.percentile(sizes, 99)) if sizes.size else 1.0
+    look = _colours(DIVERGING, -reach, reach) | {"contrast_limits_range": (-4 * reach, 4 * reach)}
+    return [View("residuals", data, axes, look=look)]
 
 
 def _aligned_residuals(run: Run) -> list[View]:
@@ -102,29 +96,29 @@ def _aligned_residuals(run: Run) -> list[View]:
 
 
 def _normalised_residuals(run: Run) -> list[View]:
-    data = _finished(run).views.normalised_residuals
+    data = run.result.views.normalised_residuals
     look = _colours(DIVERGING, -NOISE_REACH, NOISE_REACH)
     return [View("residuals in noise units", data, run.frames.axes, look=look)]
 
 
 def _misfit(run: Run) -> list[View]:
     look = _colours("inferno", 0, NOISE_REACH)
-    return _on_image(run, "misfit", _finished(run).views.misfit, False, look)
+    return _on_image(run, "misfit", run.result.views.misfit, False, look)
 
 
 def _coverage(run: Run) -> list[View]:
     look = _colours("viridis", 0, run.options.get("window") or run.frames.sizes["T"])
-    return _on_image(run, "coverage", _finished(run).views.coverage, False, look)
+    return _on_image(run, "coverage", run.result.views.coverage, False, look)
 
 
 def _moving(run: Run) -> list[View]:
     look = _colours(MARKS, 0, 1) | {"blending": "translucent", "opacity": 0.5}
-    return _on_image(run, "moving specimen", _finished(run).views.moving, False, look)
+    return _on_image(run, "moving specimen", run.result.views.moving, False, look)
 
 
 def _outliers(run: Run) -> list[View]:
     look = _colours(MARKS, 0, 1) | {"blending": "translucent"}
-    return [View("outliers", _finished(run).views.outliers, run.frames.axes, look=look)]
+    return [View("outliers", run.result.views.outliers, run.frames.axes, look=look)]
 
 
 def _registered(run: Run) -> list[View]:
@@ -134,8 +128,7 @@ def _registered(run: Run) -> list[View]:
 
 
 def _positions(run: Run, title: str, null: bool, look: dict[str, Any]) -> list[View]:
-    resampled = run.uniform
-    scale = run.result.scale if run.result else scale_pair(run.options["scale"])
+    resampled, scale = run.uniform, run.scale
     kept, axes = np.asarray(resampled.is_null) == null, run.frames.axes
     if not kept.any():
         raise InputError("No frame is null: the frames reach every sub-pixel position.")
@@ -156,14 +149,14 @@ def _fills(run: Run) -> list[View]:
 
 
 def _levels(run: Run) -> list[View]:
-    result, axes, views = _finished(run), run.frames.axes, []
+    result, axes, views = run.result, run.frames.axes, []
     places = np.indices(result.scale).reshape(2, -1)
     for number, level in enumerate(result.levels, 1):
         block = scale_pair(np.floor_divide(result.scale, level.scale))
         data, corner = at_true_places(level.images, axes, level.shifts, block, result.scale)
         # Each position shows the image that its uniform frame went into.
         groups = np.ravel_multi_index(tuple(places), block, mode="wrap")
-        data = da.take(data, groups, axes.index("T"))
+        data = np.take(data, groups, axes.index("T"))
         views.append(View(f"level {number}", data, axes, Grid(result.scale, corner), {}, True))
     return views
 

@@ -1,14 +1,11 @@
 """What the plugin's own layers remember of where they came from."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from napari.layers import Layer
 
 from ...stack.stack import Stack
-
-if TYPE_CHECKING:
-    from ..runs import Run
 
 KEY = "subpixel"
 
@@ -20,13 +17,11 @@ class Origin:
     Attributes
     ----------
     shown : array
-        The layer's data. napari hands metadata on to layers made from this one, such as crops.
+        The layer's data. A crop inherits the metadata but has other data, and so is told apart.
     stack : Stack
         The same data as it is saved: calibrated, and without axes that only serve the sliders.
-    run : Run or None
-        The run that made it.
     kind : str
-        Which of the run's layers it is, such as "result" or "registered".
+        Which of a run's layers it is, such as "result" or "registered".
     suggested : dict
         Options that suit a sample.
     channel_of : Stack or None
@@ -35,7 +30,6 @@ class Origin:
 
     shown: Any
     stack: Stack
-    run: "Run | None" = None
     kind: str = ""
     suggested: dict[str, Any] = field(default_factory=dict)
     channel_of: Stack | None = None

@@ -1,23 +1,18 @@
 """From arrays to layers that lie exactly over their source."""
 
-import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import dask.array as da
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Layer
+from napari.layers import Image
 
 from ...stack.stack import Stack
-from .deferred import Deferred
 from .origin import KEY, Origin
 from .placement import Placement
+from .run import Run, RunOrigin
 from .source import Source
-
-if TYPE_CHECKING:
-    from ..runs import Run
 
 POSITION_LABEL = "sub-pixel step"
 
@@ -47,8 +42,6 @@ class View:
         What differs from the source's look. With a colormap, colours are averaged to one value.
     positions : bool
         Whether T counts sub-pixel positions. They get a slider of their own, not the frames'.
-    fits_contrast : bool
-        Whether the contrast limits are a guess, to be fitted about zero to the first slice shown.
     """
 
     title: str
@@ -57,7 +50,6 @@ class View:
     grid: Grid = Grid()
     look: dict[str, Any] = field(default_factory=dict)
     positions: bool = False
-    fits_contrast: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,11 +60,10 @@ class Picture:
     placement: Placement
     look: dict[str, Any]
     origin: Origin
-    fits_contrast: bool = False
 
     def layer(self, visible: bool = True) -> Image:
-        """A new layer. Lazy data is computed when it is looked at, in a worker."""
-        data, look = self._data(), dict(self.look)
+        """A new layer. napari computes a plane of lazy data when it is looked at."""
+        data, look = self.origin.shown, dict(self.look)
         reach = look.pop("contrast_limits_range", None)
         layer = Image(
             data,
@@ -81,33 +72,19 @@ class Picture:
             multiscale=False,
             visible=visible,
             cache=False,
+            metadata={KEY: self.origin},
             **vars(self.placement),
             **look,
         )
         if reach is not None:
             layer.contrast_limits_range = reach
-        self._adopt(layer)
-        return layer
-
-    def fill(self, layer: Image) -> None:
-        """Put the data into a layer that is already there."""
-        layer.data = self._data()
-        self._adopt(layer)
-
-    def _data(self) -> Any:
-        data = self.origin.shown
-        return Deferred.of(data) if isinstance(data, da.Array) else data
-
-    def _adopt(self, layer: Image) -> None:
-        layer.metadata[KEY] = replace(self.origin, shown=layer.data)
-        if self.origin.run is not None:
+        if isinstance(self.origin, RunOrigin):
             layer.metadata.update(self.origin.run.products)
-        if isinstance(layer.data, Deferred):
-            layer.data.arrived = _Redraw(layer, self.fits_contrast)
+        return layer
 
 
 def lay_out(
-    view: View, source: Source, frames: Stack, kind: str = "temporary", run: "Run | None" = None
+    view: View, source: Source, frames: Stack, kind: str = "temporary", run: Run | None = None
 ) -> list[Picture]:
     """The view as one picture for each of the source's layers. See `Origin` for the rest."""
     spacing = _spacing(view, frames)
@@ -123,16 +100,19 @@ def lay_out(
             data = data[..., :3].mean(-1, dtype=np.float32)
         # The first channel hides what lies below, and the others add to it.
         look = look | {"blending": "additive" if channel else "translucent"} | view.look
-        title, origin = f"{name} {view.title}", Origin(data, saved, kind=kind, run=run)
-        pictures.append(Picture(title, placement, look, origin, view.fits_contrast))
+        origin = RunOrigin(data, saved, kind, run=run) if run else Origin(data, saved, kind)
+        pictures.append(Picture(f"{name} {view.title}", placement, look, origin))
     return pictures
 
 
-def insert(viewer: ViewerModel, layer: Layer) -> None:
-    """Add a layer, and leave the selection as it is."""
-    selected = list(viewer.layers.selection)
-    viewer.add_layer(layer)
+def add(viewer: ViewerModel, picture: Picture, visible: bool = True) -> Image:
+    """Add a layer on top, where switching it on shows it, and leave the selection as it is."""
+    selected, origin = list(viewer.layers.selection), picture.origin
+    layer = viewer.add_layer(picture.layer(visible))
     viewer.layers.selection = selected
+    if isinstance(origin, RunOrigin) and origin.kind == "fills":  # It is empty at other positions.
+        viewer.dims.set_point(-layer.ndim, int(np.nonzero(origin.run.uniform.is_null)[-1][0]))
+    return layer
 
 
 def _align(stack: Stack, view: View, source: Source, frames: Stack) -> tuple[Any, Placement]:
@@ -168,22 +148,3 @@ def _spacing(view: View, frames: Stack) -> dict[str, float]:
     factors["T"] = _timing(view.grid.windows)[0]
     axes = view.axes.replace("T", "") if view.positions else view.axes
     return {a: step * factors.get(a, 1) for a, step in frames.spacing.items() if a in axes}
-
-
-class _Redraw:
-    """Shows a slice that has arrived, without keeping a deleted layer alive."""
-
-    def __init__(self, layer: Image, fits_contrast: bool) -> None:
-        self._layer = weakref.ref(layer)
-        self._guess = list(layer.contrast_limits) if fits_contrast else None
-
-    def __call__(self, image: np.ndarray) -> None:
-        if (layer := self._layer()) is None:
-            return
-        if layer.contrast_limits == self._guess:
-            some = np.abs(image.ravel()[:: 1 + image.size // 100_000])
-            if (some := some[np.isfinite(some) & (some > 0)]).size:
-                reach = 1.5 * float(np.percentile(some, 99))
-                layer.contrast_limits_range = (-4 * reach, 4 * reach)
-                layer.contrast_limits = (-reach, reach)
-        layer.refresh(extent=False)

@@ -9,7 +9,6 @@ from threading import Lock
 from typing import Any
 from uuid import uuid4
 
-import dask.array as da
 import numpy as np
 
 from ...files.layout import arrange
@@ -19,7 +18,7 @@ PLANES_KEPT = 4  # Enough for channels that show together.
 
 def at_true_places(
     images: Any, axes: str, shifts: np.ndarray, block: tuple[int, int], scale: tuple[int, int]
-) -> tuple[da.Array, tuple[float, float]]:
+) -> tuple[Any, tuple[float, float]]:
     """The images on one fine grid, with NaN where they do not reach, and that grid's corner.
 
     Parameters
@@ -34,6 +33,8 @@ def at_true_places(
     scale : (int, int)
         Fine pixels per camera pixel.
     """
+    import dask.array as da  # Too slow to import while a widget opens.
+
     corner = np.min(shifts, axis=0)
     moves = np.round((shifts - corner) * scale).astype(int)
     time, enlarged = axes.index("T"), dict(zip("YX", block, strict=True))
@@ -66,7 +67,7 @@ def at_true_places(
     return spread, (corner[0], corner[1])
 
 
-def only(images: da.Array, axes: str, kept: np.ndarray) -> da.Array:
+def only(images: Any, axes: str, kept: np.ndarray) -> Any:
     """The images with NaN, which napari leaves transparent, at the positions not kept.
 
     `kept` has one value for each position, or a row of them for each stage position.

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import dask.array as da
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
@@ -122,7 +121,7 @@ class Source:
                 f"{self.names[0]!r} has a channel axis of its own, so other layers cannot be its "
                 "channels. Run it alone."
             )
-        data = da.stack([as_dask(array) for array in self.arrays])
+        data = np.stack([as_dask(array) for array in self.arrays])  # It stays lazy.
         return replace(stack, data=data, axes="C" + stack.axes, channel_names=self.names)
 
     def _header(self) -> Stack | None:
@@ -131,6 +130,17 @@ class Source:
             return sp.read(self.path) if self.path else None
         except (InputError, OSError):  # The file is gone, or only another plugin can read it.
             return None
+
+
+def detached(stack: Stack) -> Stack:
+    """The stack with its own copy of pixels that the user could go on to edit in the layer."""
+    return replace(stack, data=stack.data.copy()) if isinstance(stack.data, np.ndarray) else stack
+
+
+def middle_plane(data: Any, axes: str) -> np.ndarray:
+    """The plane at which napari's sliders start, with all its colours."""
+    sizes = zip(axes, data.shape, strict=True)
+    return np.asarray(data[tuple(slice(None) if a in "YXS" else (n - 1) // 2 for a, n in sizes)])
 
 
 def full_resolution(layer: Layer) -> Any:

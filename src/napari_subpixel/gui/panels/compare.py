@@ -9,11 +9,11 @@ from qtpy.QtWidgets import QHBoxLayout, QSlider, QWidget
 
 from ...files.layout import as_dask
 from ...stack.errors import InputError
-from ..forms.help import tooltip
+from ..forms.inputs import tooltip
 from ..layers.pictures import View, lay_out
 from ..layers.regions import Outline, go_to
+from ..layers.run import Run
 from ..layers.temporary import TemporaryLayers
-from ..runs import Run
 from .parts import button
 
 
@@ -25,16 +25,13 @@ class Compare(QWidget):
         self._viewer = viewer
         self._run: Run | None = None
         self.before = TemporaryLayers(viewer)
-        self.button = button(
-            "Compare", "Show the camera's frame on the left, the result on the right."
-        )
+        self.button = button("Compare", "Show a frame on the left, and the result on the right.")
         self.button.setCheckable(True)
         self.button.toggled.connect(lambda: self.show_run(self._run))
         self.divide = QSlider(Qt.Orientation.Horizontal)
         self.divide.setToolTip(tooltip("Where in the view the frame ends and the result begins."))
         self.divide.setRange(0, 100)
         self.divide.setValue(50)
-        self.divide.setEnabled(False)
         self.divide.valueChanged.connect(lambda: self._draw())
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -46,7 +43,7 @@ class Compare(QWidget):
         self._run = run
         self.before.clear()
         self.divide.setEnabled(self.button.isChecked())
-        if run and run.result and self.button.isChecked():
+        if run and self.button.isChecked():
             # Only the reference frame lies exactly under the result.
             go_to(self._viewer, run.source, run.frames, {"T": int(np.min(run.result.reference))})
             self._draw()

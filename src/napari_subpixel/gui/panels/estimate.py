@@ -7,8 +7,8 @@ import numpy as np
 from napari.components import ViewerModel
 
 from ...stack.stack import Stack
-from ..layers.catalogue import scale_pair
 from ..layers.pictures import Grid, View, lay_out
+from ..layers.run import scale_pair
 from ..layers.source import Source
 from ..layers.temporary import TemporaryLayers
 
@@ -16,24 +16,24 @@ INTERVAL = 1.0  # Seconds before the first picture and between two. Short runs s
 LONGEST_SIDE = 2048  # A larger estimate is thinned, to be quick to draw.
 
 
-class Estimate:
+class LiveImage:
     """A layer that shows the engine's image while it is being solved."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.shown = TemporaryLayers(viewer)
+        self.about: tuple[Source, Stack, dict[str, Any]] | None = None  # Set by the running job.
         self._due = 0.0
 
     def reset(self) -> None:
         """Remove the layer; a run starts or has ended."""
         self.shown.clear()
-        self._due = monotonic() + INTERVAL
+        self.about, self._due = None, monotonic() + INTERVAL
 
-    def show(
-        self, image: np.ndarray, source: Source, frames: Stack, options: dict[str, Any]
-    ) -> None:
-        """Show the image of a run with these frames and resolved options, if it is time to."""
-        if monotonic() < self._due:
+    def show(self, image: np.ndarray | None) -> None:
+        """Show the image, if it is time to."""
+        if image is None or self.about is None or monotonic() < self._due:
             return
+        source, frames, options = self.about
         window = options.get("window", 0)
         axes = frames.axes if window else frames.axes.replace("T", "")
         step = options.get("window_step") or window

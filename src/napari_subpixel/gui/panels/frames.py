@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QAbstractTableModel, Qt, Signal
 from qtpy.QtGui import QFont
-from qtpy.QtWidgets import QAbstractItemView, QTableView, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QAbstractItemView, QTableView, QWidget
 
-import napari_subpixel as sp
-
-from ..forms.inputs import frames_text
-from ..runs import Run
-from .parts import Text, ask_where, button
+from ...stack.frame_lists import frames_text
+from ..layers.run import Run
+from .parts import Text, button, column, save_table
 
 Role = Qt.ItemDataRole
 
-MOST_REASONS = 3  # Above the table, which has them all.
+MOST_REASONS = 3  # For leaving frames out, in the summary. The table has them all.
 
 COLUMNS = {  # Heading and tooltip, in the order shown.
     "frame": ("Frame", "Counted from 0. Untick a frame to leave it out of the next run."),
@@ -36,13 +34,16 @@ COLUMNS = {  # Heading and tooltip, in the order shown.
 class FrameModel(QAbstractTableModel):
     """A run's frame table, with a tick for each frame that the next run may use."""
 
-    struck = Signal(list)
+    struck = Signal(list)  # All frames that are now struck out.
 
-    def __init__(self, table: dict[str, Any], parent: QWidget) -> None:
+    def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
-        self.table = table
-        self.names = [name for name in COLUMNS if name in table]
+        self.table: dict[str, Any] = {}
         self.excluded: set[int] = set()
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in COLUMNS if name in self.table]
 
     def rowCount(self, parent: Any = None) -> int:
         return len(self.table.get("frame", ()))
@@ -70,7 +71,7 @@ class FrameModel(QAbstractTableModel):
         excluded = self.table["frame"][row] in self.excluded
         if role == Role.CheckStateRole and index.column() == 0:
             return Qt.CheckState.Unchecked if excluded else Qt.CheckState.Checked
-        reason = str(self.table["left_out"][row]) if "left_out" in self.table else ""
+        reason = str(self.table["left_out"][row])
         if role == Role.FontRole and (excluded or reason):
             font = QFont()
             font.setStrikeOut(self.names[index.column()] != "left_out")
@@ -89,13 +90,12 @@ class FrameModel(QAbstractTableModel):
 class FramePanel(QWidget):
     """The table, and a button that saves it."""
 
-    chosen = Signal(dict)  # The place of the frame that was clicked, such as {"T": 3}.
-    struck = Signal(list)  # All frames that are now struck out.
+    chosen = Signal(int)  # The row that was clicked.
 
     def __init__(self) -> None:
         super().__init__()
         self._run: Run | None = None
-        self.model = FrameModel({}, self)
+        self.model = FrameModel(self)
         self.view = QTableView()
         self.view.verticalHeader().hide()
         self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
@@ -105,19 +105,15 @@ class FramePanel(QWidget):
         self.view.setModel(self.model)
         self.view.clicked.connect(self._choose)
         self.view.selectionModel().currentRowChanged.connect(self._choose)
-        self.model.struck.connect(self.struck)
         self.summary = Text()
         self.save_button = button("Save as CSV…", "Save this table.", self._save)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(2, 4, 2, 2)
-        for widget in (self.summary, self.view, self.save_button):
-            layout.addWidget(widget)
+        column(self, self.summary, self.view, self.save_button)
 
     def show_run(self, run: Run | None) -> None:
         """Show this run's frames."""
         self._run, table = run, run.table if run else {}
         self.model.beginResetModel()
-        self.model.table, self.model.names = table, [name for name in COLUMNS if name in table]
+        self.model.table = table
         self.model.endResetModel()
         self.view.resizeColumnsToContents()
         self.summary.say(_summary(table) if table else "")
@@ -129,17 +125,11 @@ class FramePanel(QWidget):
 
     def _choose(self, index: Any) -> None:
         if index.isValid():
-            self.chosen.emit(place_of(self.model.table, index.row()))
+            self.chosen.emit(index.row())
 
     def _save(self) -> None:
-        run = self._run
-        if run and (where := ask_where(self, f"{run.source.names[0]} frames", {"CSV": ".csv"})):
-            path, overwrite = where
-            try:
-                sp.write_table(path, run.table, overwrite, inputs=[run.frames.source])
-                self.summary.say(f"Saved {path.name}.")
-            except (sp.InputError, OSError) as error:
-                self.summary.complain(error)
+        if run := self._run:
+            save_table(self.summary, f"{run.source.names[0]} frames", run.table, run.frames.source)
 
 
 def _summary(table: dict[str, Any]) -> str:
@@ -149,9 +139,3 @@ def _summary(table: dict[str, Any]) -> str:
         frames = frames_text(table["frame"][reasons == reason].tolist())
         lines.append(f"Left out {shorten(frames, 60)}: {reason}")
     return "\n".join([*lines, "Untick a frame and Run to leave it out."])
-
-
-def place_of(table: dict[str, Any], row: int) -> dict[str, int]:
-    """The frame, and any stage position, that a row of the table is about."""
-    columns = {"T": "frame", "P": "position"}
-    return {axis: int(table[name][row]) for axis, name in columns.items() if name in table}

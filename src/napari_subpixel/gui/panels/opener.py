@@ -8,7 +8,7 @@ from napari.utils.history import get_open_history, update_open_history
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton
 
-from ..forms.help import tooltip
+from ..forms.inputs import tooltip
 from ..reader import read_layers
 from ..worker import Worker
 from .parts import Text
@@ -25,17 +25,11 @@ class Opener(QPushButton):
         self.worker = Worker(status.complain, self)
         self.setToolTip(tooltip("Open a stack with its axes, pixel size and channel names."))
         menu = QMenu(self)
-        menu.addAction("File…").triggered.connect(lambda: self._ask(folder=False))
-        menu.addAction("Folder of images, or Zarr…").triggered.connect(
-            lambda: self._ask(folder=True)
-        )
+        menu.addAction("File…", lambda: self._open(folder=False))
+        menu.addAction("Folder of images, or Zarr…", lambda: self._open(folder=True))
         self.setMenu(menu)
 
-    def open(self, path: Path) -> None:
-        """Open this path."""
-        self.worker.start(lambda report: read_layers(path), self._add)
-
-    def _ask(self, folder: bool) -> None:
+    def _open(self, folder: bool) -> None:
         dialog = (self, "Open a stack", get_open_history()[0])
         if folder:
             chosen = QFileDialog.getExistingDirectory(*dialog)
@@ -43,7 +37,7 @@ class Opener(QPushButton):
             chosen, _ = QFileDialog.getOpenFileName(*dialog)
         if chosen:
             update_open_history(chosen)
-            self.open(Path(chosen))
+            self.worker.start(lambda report: read_layers(Path(chosen)), self._add, title="Opening")
 
     def _add(self, layers: list[Any]) -> None:
         added = [self._viewer.add_image(data, **keywords) for data, keywords, _ in layers]

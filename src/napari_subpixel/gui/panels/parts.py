@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from napari.utils.history import get_save_history, update_save_history
 from napari.utils.notifications import notification_manager
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QFileDialog,
     QFrame,
@@ -13,11 +14,14 @@ from qtpy.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QVBoxLayout,
     QWidget,
 )
 
+import napari_subpixel as sp
+
 from ...stack.errors import InputError
-from ..forms.help import tooltip
+from ..forms.inputs import tooltip
 from ..writer import with_suffix
 
 
@@ -40,8 +44,7 @@ class Text(QLabel):
         """Show the text."""
         style = "font-weight: bold;" * self._bold
         style += "border-left: 3px solid #e0443e; padding-left: 4px;" * alarming
-        if (sheet := f"QLabel {{{style}}}") != self.styleSheet():
-            self.setStyleSheet(sheet)
+        self.setStyleSheet(f"QLabel {{{style}}}")
         self.setText(text)
         self.setVisible(bool(text))
 
@@ -53,13 +56,21 @@ class Text(QLabel):
             notification_manager.receive_error(type(error), error, error.__traceback__)
 
 
-def button(text: str, hint: str, clicked: Callable[[], object] | None = None) -> QPushButton:
+def button(text: str, hint: str, clicked: Callable[[], object] = lambda: None) -> QPushButton:
     """A button with a tooltip."""
     made = QPushButton(text)
     made.setToolTip(tooltip(hint))
-    if clicked is not None:
-        made.clicked.connect(lambda: clicked())
+    made.clicked.connect(lambda: clicked())
     return made
+
+
+def column(panel: QWidget, *widgets: QWidget) -> QVBoxLayout:
+    """Lay out a panel's widgets from the top down."""
+    layout = QVBoxLayout(panel)
+    layout.setContentsMargins(4, 4, 4, 2)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return layout
 
 
 def scrolling(widget: QWidget) -> QScrollArea:
@@ -69,15 +80,6 @@ def scrolling(widget: QWidget) -> QScrollArea:
     area.setWidgetResizable(True)
     area.setFrameShape(QFrame.Shape.NoFrame)
     return area
-
-
-def delayed(owner: QWidget, milliseconds: int, call: Callable[[], None]) -> QTimer:
-    """A timer that calls once, when it has not been started again for that long."""
-    timer = QTimer(owner)
-    timer.setSingleShot(True)
-    timer.setInterval(milliseconds)
-    timer.timeout.connect(call)
-    return timer
 
 
 def ask_where(parent: QWidget, name: str, formats: dict[str, str]) -> tuple[Path, bool] | None:
@@ -91,3 +93,14 @@ def ask_where(parent: QWidget, name: str, formats: dict[str, str]) -> tuple[Path
     update_save_history(chosen)
     endings = [suffix.removeprefix(".ome") for suffix in formats.values()]
     return with_suffix(chosen, (filters.get(picked) or next(iter(formats.values())), *endings))
+
+
+def save_table(message: Text, name: str, table: dict[str, Any], *inputs: Path | None) -> None:
+    """Ask where to save a table, and say in `message` how it went. `inputs` are never replaced."""
+    if where := ask_where(message, name, {"CSV": ".csv"}):
+        path, overwrite = where
+        try:
+            sp.write_table(path, table, overwrite, inputs=inputs)
+            message.say(f"Saved {path.name}.")
+        except (InputError, OSError) as error:
+            message.complain(error)

@@ -1,42 +1,51 @@
 """The plots, in napari's theme."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from napari.components import ViewerModel
 from napari.utils.theme import get_theme
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QComboBox, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QComboBox, QWidget
 
-from ..runs import Run
-from ..worker import Worker, import_gently
-from .charts import Chart
-from .frames import place_of
-from .parts import Text
+from ...reporting import charts
+from ..layers.run import Run
+from ..worker import Worker
+from .parts import Text, column
 
 COLOURS = ("#3d9be9", "#e8862c")  # They differ for the colour-blind, and show in both themes.
+
+Charts = dict[str, Callable[[Run], charts.Chart]]  # They are made in a worker, as some take long.
+MOTION_CHARTS: Charts = {
+    "Drift": lambda run: charts.drift(run.table),
+    "Sub-pixel coverage": lambda run: charts.coverage(run.table, run.scale),
+}
+RESULT_CHARTS: Charts = {
+    "Ring correlation": lambda run: charts.ring_correlation(run.resolution()),
+    "Convergence": lambda run: charts.convergence(run.result.convergence),
+    "Huber threshold": lambda run: charts.huber_threshold(
+        run.result.threshold_curve(), run.result.threshold
+    ),
+}
 
 
 class PlotPanel(QWidget):
     """One plot at a time, chosen from a list. Nothing is done while the panel is out of sight."""
 
-    chosen = Signal(dict)  # The place of the frame that was clicked, such as {"T": 3}.
+    chosen = Signal(int)  # The frame table's row for the point that was clicked.
 
-    def __init__(self, viewer: ViewerModel, charts: dict[str, Callable[[Run], Chart]]) -> None:
+    def __init__(self, viewer: ViewerModel, offered: Charts) -> None:
         super().__init__()
-        self._viewer, self._charts = viewer, charts
+        self._viewer, self._charts = viewer, offered
         self._run: Run | None = None
-        self._chart: Chart | None = None
         self.plot: Any = None
         self.menu = QComboBox()
-        self.menu.addItems(list(charts))
+        self.menu.addItems(list(offered))
         self.menu.currentIndexChanged.connect(lambda: self._update())
         self.caption = Text()
         self.worker = Worker(self.caption.complain, self)
-        self._layout = QVBoxLayout(self)
-        self._layout.setContentsMargins(2, 4, 2, 2)
-        self._layout.addWidget(self.menu)
-        self._layout.addWidget(self.caption)
+        self._layout = column(self, self.menu, self.caption)
         self._layout.addStretch(1)
         viewer.events.theme.connect(self._update)
 
@@ -56,17 +65,11 @@ class PlotPanel(QWidget):
             return
         make = self._charts[self.menu.currentText()]
         self.caption.say("Measuring…")
-        self.worker.start(lambda report: make(run), self._made)
+        self.worker.start(lambda report: make(run), self._draw)
 
-    def _made(self, chart: Chart) -> None:
-        # Events go on during the import, and may bring a newer chart.
-        importing, self._chart = self._chart is not None, chart
-        if not importing:
-            pg = import_gently("pyqtgraph")
-            chart, self._chart = self._chart, None
-            self._draw(pg, chart)
+    def _draw(self, chart: charts.Chart) -> None:
+        import pyqtgraph as pg  # Only now, so that the widget opens sooner.
 
-    def _draw(self, pg: Any, chart: Chart) -> None:
         if self.plot is None:
             self.plot = pg.PlotWidget(enableMenu=False)
             self.plot.setMinimumHeight(160)
@@ -87,9 +90,10 @@ class PlotPanel(QWidget):
             axis.setLabel(label, color=ink)
         self._draw_series(pg, chart)
         self._draw_guides(pg, chart, ink)
-        self.caption.say(chart.caption)
+        clickable = any(series.rows is not None for series in chart.series)
+        self.caption.say(chart.caption + " Click a point to go to its frame." * clickable)
 
-    def _draw_series(self, pg: Any, chart: Chart) -> None:
+    def _draw_series(self, pg: Any, chart: charts.Chart) -> None:
         for series, colour in zip(chart.series, COLOURS, strict=False):
             item = self.plot.plot(
                 series.x,
@@ -103,13 +107,9 @@ class PlotPanel(QWidget):
                 antialias=True,
             )
             if series.rows is not None:
-                item.sigPointsClicked.connect(
-                    lambda item, points, event, rows=series.rows: self._choose(
-                        rows[points[0].index()]
-                    )
-                )
+                item.sigPointsClicked.connect(partial(self._choose, series.rows))
 
-    def _draw_guides(self, pg: Any, chart: Chart, ink: str) -> None:
+    def _draw_guides(self, pg: Any, chart: charts.Chart, ink: str) -> None:
         dashes = pg.mkPen(ink, style=Qt.PenStyle.DashLine)
         for name, place in chart.x_marks.items():
             style = {"color": ink, "position": 0.4, "rotateAxis": (1, 0), "anchor": (0.5, 1)}
@@ -117,12 +117,13 @@ class PlotPanel(QWidget):
         self.plot.invertY(chart.cells is not None)
         if chart.cells is None:
             self.plot.enableAutoRange()
+            if chart.y_range:
+                self.plot.setYRange(*chart.y_range)
             return
         for count, angle in zip(chart.cells, (0, 90), strict=True):
             for edge in range(count + 1):
                 self.plot.addItem(pg.InfiniteLine(edge / count, angle, pen=dashes))
         self.plot.setRange(xRange=(0, 1), yRange=(0, 1))
 
-    def _choose(self, row: int) -> None:
-        if self._run is not None:
-            self.chosen.emit(place_of(self._run.table, row))
+    def _choose(self, rows: Any, item: Any, points: Any, event: Any) -> None:
+        self.chosen.emit(int(rows[points[0].index()]))

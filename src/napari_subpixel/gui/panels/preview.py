@@ -2,23 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import product
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from qtpy.QtWidgets import QCheckBox, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QWidget
+from superqt.utils import qdebounced
 
 from ...stack.errors import InputError
 from ...stack.progress import Report
-from ..forms.help import tooltip
+from ..forms.inputs import tooltip
 from ..layers.catalogue import corrected_look
 from ..layers.pictures import Grid, Picture, View, lay_out
 from ..layers.regions import Outline, Region, plane_at
+from ..layers.run import Run
 from ..layers.temporary import TemporaryLayers
-from ..runs import Request, Run
+from ..request import RunRequest
 from ..worker import Worker
-from .parts import Text, delayed
+from .parts import Text, column
 
 LARGEST_VIEW = 256  # Camera pixels a side. More would lag behind the sliders.
 LARGEST_RECTANGLE = 1024
@@ -31,27 +32,20 @@ class Preview(QWidget):
     region is solved, from frames that the engine keeps fused.
     """
 
-    def __init__(self, viewer: ViewerModel, request: Callable[[], Request]) -> None:
+    def __init__(self, viewer: ViewerModel, request: Callable[[], RunRequest]) -> None:
         super().__init__()
         self._viewer, self._request = viewer, request
         self._run: Run | None = None
         self._stale = False
         self.shown = TemporaryLayers(viewer)
         self.box = QCheckBox("Preview while I drag")
-        self.box.setToolTip(
-            tooltip(
-                f"Reconstruct the visible part (its middle {LARGEST_VIEW} pixels), or the "
-                "rectangle chosen as Region, whenever a setting changes."
-            )
-        )
+        hint = f"Keep the middle {LARGEST_VIEW} pixels of the view, or the Region, reconstructed."
+        self.box.setToolTip(tooltip(hint))
         self.box.toggled.connect(lambda: self.refresh())
         self.message = Text()
         self.worker = Worker(self._failed, self)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(4, 4, 4, 0)
-        layout.addWidget(self.box)
-        layout.addWidget(self.message)
-        self._settled = delayed(self, 150, self.refresh)
+        column(self, self.box, self.message)
+        self._settled = qdebounced(self.refresh, 150, parent=self)
         camera = viewer.scene.camera.events
         for moved in (camera.center, camera.zoom, viewer.dims.events.point):
             moved.connect(self._view_moved)
@@ -97,7 +91,7 @@ class Preview(QWidget):
 
     def _view_moved(self) -> None:
         if self.box.isChecked():
-            self._settled.start()
+            self._settled()
 
     def _show(self, pictures: list[Picture]) -> None:
         self.message.say("")
@@ -116,26 +110,23 @@ def _pictures(
     run: Run, region: Region, plane: dict[str, int], options: dict[str, Any]
 ) -> list[Picture]:
     """The plane that the sliders choose, with all its colours and all channels that are layers."""
-    assert run.result is not None
     frames, plane = run.frames, dict(plane)
     frame = plane.pop("T")
     if run.result.windows:
         plane["T"] = int(np.argmin(np.abs(np.mean(run.result.windows, axis=1) - 0.5 - frame)))
-    together = [axis for axis in frames.axes if axis not in "TYX" and axis not in plane]
-    solved = []
-    for indices in product(*(range(frames.sizes[axis]) for axis in together)):
-        place = plane | dict(zip(together, indices, strict=True))
-        psf = options.get("psf")
-        psf = psf[place.get("C", 0)] if isinstance(psf, list) else psf
-        solved.append(run.result.preview(region, place, strength=options["strength"], psf=psf))
-    sizes = {axis: frames.sizes[axis] for axis in together}
-    sizes |= dict(zip("YX", solved[0].shape, strict=True))
     axes = frames.axes.replace("T", "")
-    image = np.reshape(solved, list(sizes.values()))
-    image = image.transpose([list(sizes).index(axis) for axis in axes if axis in sizes])
-    image = image.reshape([sizes.get(axis, 1) for axis in axes])
+    together = {axis: frames.sizes[axis] for axis in axes if axis not in (*"YX", *plane)}
+    height, width = np.diff(region)[::2] * run.scale
+    sizes = together | {"Y": height, "X": width}
+    image = np.empty([sizes.get(axis, 1) for axis in axes], np.float32)
+    for indices in np.ndindex(*together.values()):
+        chosen = dict(zip(together, indices, strict=True))
+        place, psf = plane | chosen, options.get("psf")
+        psf = psf[place.get("C", 0)] if isinstance(psf, list) else psf
+        key = tuple(slice(None) if axis in "YX" else chosen.get(axis, 0) for axis in axes)
+        image[key] = run.result.preview(region, place, strength=options["strength"], psf=psf)
     look = corrected_look(run.options, image)
-    # It stands for every plane until the sliders come to rest and it is made anew.
+    # Repeat it in every plane, so that it stays in sight while a slider is dragged.
     image = np.broadcast_to(image, [sizes.get(axis, frames.sizes[axis]) for axis in axes])
     view = View("preview", image, axes, Grid(run.result.scale, region[::2]), look)
     return lay_out(view, run.source, frames)

@@ -2,21 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from napari.components import ViewerModel
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QApplication, QGridLayout, QMenu, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QGridLayout, QMenu, QWidget
 
-from ...stack.progress import Report
-from ..forms.help import tooltip
+from ..forms.inputs import tooltip
 from ..layers.catalogue import KINDS
-from ..runs import Run
+from ..layers.run import Run
 from ..worker import Worker
-from .charts import resolution_sentence
 from .compare import Compare
-from .parts import Text, ask_where, button
+from .parts import Text, ask_where, button, column
 
 IMAGE_FORMATS = {"OME-TIFF": ".ome.tif", "OME-Zarr": ".ome.zarr"}
 
@@ -33,29 +30,21 @@ class ResultPanel(QWidget):
         self.headline, self.resolution = Text(bold=True), Text()
         self.reason, self.notes, self.message = Text(), Text(), Text()
         self.assessor = Worker(self._not_assessed, self)
-        self.exporter = Worker(self._not_exported, self)
         self.compare = Compare(viewer)
         self.add_button = button("Add layer", "Inspect the frames, the fit or the steps between.")
         self.add_button.setMenu(self._layer_menu())
-        self.save_button = button(
-            "Save…", "Save the image, calibrated, with its record.", self._save
-        )
-        self.report_button = button(
-            "Report…", "Save pictures, plots, table and methods in one HTML file.", self._report
-        )
-        self.script_button = button(
-            "Copy as script", "Copy Python that makes this result again.", self._copy_script
-        )
-        self._exports = (self.save_button, self.report_button, self.script_button)
+        save = partial(self._save, IMAGE_FORMATS, lambda result: result.save)
+        report = partial(self._save, {"HTML": ".html"}, lambda result: result.report)
+        self.save_button = button("Save…", "Save the image, calibrated, with its record.", save)
+        self.report_button = button("Report…", "Save pictures, plots and methods as HTML.", report)
+        self.script_button = button("Copy as script", "Python to repeat the run.", self._script)
+        actions = self.add_button, self.save_button, self.report_button, self.script_button
         buttons = QGridLayout()
-        for index, widget in enumerate((self.add_button, *self._exports)):
+        for index, widget in enumerate(actions):
             buttons.addWidget(widget, *divmod(index, 2))
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(4, 6, 4, 2)
-        layout.addWidget(self.compare)
-        layout.addLayout(buttons)
-        for text in (self.message, self.headline, self.reason, self.resolution, self.notes):
-            layout.addWidget(text)
+        texts = self.message, self.headline, self.reason, self.resolution, self.notes
+        layout = column(self, self.compare, *texts)
+        layout.insertLayout(1, buttons)
         layout.addStretch()
 
     def show_run(self, run: Run | None) -> None:
@@ -65,19 +54,19 @@ class ResultPanel(QWidget):
         self.assessor.cancel()
         for text in (self.message, self.reason, self.resolution):
             text.say("")
-        if run and (result := run.result):
+        if run:
             self.headline.say("Measuring what was gained…")
-            self.notes.say("\n".join(f"• {note}" for note in result.notes))
-            self.assessor.start(lambda report: result.verdict, partial(self._show_verdict, run))
+            self.notes.say("\n".join(f"• {note}" for note in run.result.notes))
+            self.assessor.start(lambda report: (run.result.verdict, run.resolution()), self._show)
 
-    def _show_verdict(self, run: Run, verdict: Any) -> None:
+    def _show(self, found: tuple[Any, Any]) -> None:
+        verdict, resolution = found
         self.headline.say(verdict.headline)
         self.reason.say(" ".join(filter(None, [verdict.reason, verdict.advice])))
-        self.assessor.start(lambda report: resolution_sentence(run), self.resolution.say)
+        self.resolution.say(str(resolution))
 
     def _not_assessed(self, error: Exception) -> None:
-        if not self.reason.text():
-            self.headline.say("The gain could not be measured.")
+        self.headline.say("The gain could not be measured.")
         self.resolution.complain(error)
 
     def _layer_menu(self) -> QMenu:
@@ -89,57 +78,34 @@ class ResultPanel(QWidget):
             action.triggered.connect(lambda checked=False, key=key: self.layer_wanted.emit(key))
         return menu
 
-    def _save(self) -> None:
-        self._save_as(IMAGE_FORMATS, lambda result: result.save)
-
-    def _report(self) -> None:
-        self._save_as({"HTML": ".html"}, lambda result: result.report)
-
-    def _save_as(self, formats: dict[str, str], method: Callable[[Any], Any]) -> None:
+    def _save(self, formats: dict[str, str], method: Callable[[Any], Any]) -> None:
         run = self._run
         if run and (where := ask_where(self, f"{run.source.names[0]} enhanced", formats)):
             path, overwrite = where
+            self.message.say(f"Saving {path.name}…")
+            # Each file has its own worker, so that saving one does not cancel another.
+            Worker(self.message.complain, self).start(
+                lambda report: method(run.result)(path, overwrite=overwrite),
+                lambda _: self.message.say(f"Saved {path.name}."),
+                title="Saving",
+            )
 
-            def write(report: Report) -> Path:
-                method(run.result)(path, overwrite=overwrite)
-                return path
+    def _script(self) -> None:
+        from ...pipeline.script import as_script  # Only now, so that the widget opens sooner.
 
-            self._export(f"Saving {path.name}…", write, lambda path: f"Saved {path.name}.")
-
-    def _copy_script(self) -> None:
-        def copy(script: str) -> str:
-            QApplication.clipboard().setText(script)
-            return "Copied. Paste it into napari's console."
-
-        if (run := self._run) is None or (result := run.result) is None:
+        if (run := self._run) is None:
             return
         names = run.source.names_in(self._viewer)
-        # A mask is written out, since it packs well and its layer may be painted on further.
+        # A mask's pixels go into the script, since its layer may be painted on further.
         expressions = {
             option: f"viewer.layers[{layer.names_in(self._viewer)[0]!r}]"
             for option, layer in run.option_layers.items()
             if option != "mask"
         }
+        layers = names if run.source.split else names[0]
+        write = partial(as_script, run.result, layer_name=layers, expressions=expressions)
+        Worker(self.message.complain, self).start(lambda report: write(), self._copy)
 
-        def write(report: Report) -> str:
-            from ...pipeline.script import as_script
-
-            layers = names if run.source.split else names[0]
-            return as_script(result, layer_name=layers, expressions=expressions)
-
-        self._export("Writing the script…", write, copy)
-
-    def _export(
-        self, doing: str, work: Callable[[Report], Any], done: Callable[[Any], str]
-    ) -> None:
-        self._exporting(doing)
-        self.exporter.start(work, lambda made: self._exporting(done(made), over=True))
-
-    def _exporting(self, text: str, over: bool = False) -> None:
-        self.message.say(text)
-        for action in self._exports:
-            action.setEnabled(over)
-
-    def _not_exported(self, error: Exception) -> None:
-        self._exporting("", over=True)
-        self.message.complain(error)
+    def _copy(self, script: str) -> None:
+        QApplication.clipboard().setText(script)
+        self.message.say("Copied. Paste it into napari's console.")

@@ -1,34 +1,30 @@
 """The one-button widget."""
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from napari.components import ViewerModel
-from napari.layers import Image
+from superqt.utils import qdebounced
 
 import napari_subpixel as sp
 
 from ...stack.errors import InputError
 from ...stack.progress import Progress, Report
-from ...stack.stack import Stack
-from ..layers.pictures import Picture
-from ..layers.source import Source
-from ..panels.charts import CHARTS
-from ..panels.estimate import Estimate
-from ..panels.parts import delayed, scrolling
+from ..forms.fields import names_in
+from ..layers.catalogue import pictures
+from ..layers.pictures import Picture, add
+from ..layers.run import Run
+from ..panels.estimate import LiveImage
+from ..panels.parts import scrolling
 from ..panels.planner import Planner
+from ..panels.plots import MOTION_CHARTS, RESULT_CHARTS
 from ..panels.preview import Preview
 from ..panels.result import ResultPanel
-from ..runs import Request, Run
+from ..request import RunRequest
 from ..worker import Worker
 from .base import RunWidget
 
-MOTION = ("motion", "reference", "exclude", "registration_channel", "registration", "shift_unit")
-CAMERA = ("dark", "dark_level", "flat", "mask", "saturation")
-AXES = ("frame_axis", "axes", "channels")
-
-DRAGGED = ("strength", "optics", "region")  # What the preview follows without starting anew.
-NOT_FORESEEN = ("strength", "region", "layers")  # What does not bear on the quick verdict.
+TITLES = ("Image", "Optics", "Dimensions", "Motion", "Camera", "Method", "Layers to add")
+DRAGGED = ("strength", "optics", "region")  # The preview keeps the motion when these change.
+NOT_FORESEEN = ("strength", "region", "layers")  # These do not bear on the quick look.
 OUTLOOKS = {
     True: "Quick look: these frames should gain resolution.",
     False: "Quick look: expect less noise, but no more resolution.",
@@ -39,25 +35,15 @@ OUTLOOKS = {
 class EnhanceWidget(RunWidget):
     """From a stack of frames to a finer image, with the evidence of what was gained."""
 
-    SECTIONS: ClassVar[dict[str, Sequence[str]]] = {
-        "Image": ("strength", "region"),
-        "Optics": ("optics", "pixel_size"),
-        "Dimensions": (*AXES, "column_scale", "window", "window_step"),
-        "Motion": (*MOTION, "refine"),
-        "Camera": CAMERA,
-        "Method": ("method", "fill_null", "prior", "cutoff_ratio", "threshold", "solver"),
-        "Layers to add": ("layers",),
-    }
+    ACTIVITY = "Enhancing"
+    SECTIONS: ClassVar = {title: names_in(title) for title in TITLES}
     MAKES = ("result",)
-    CHARTS: ClassVar = CHARTS
+    CHARTS: ClassVar = MOTION_CHARTS | RESULT_CHARTS
 
-    def __init__(self, viewer: ViewerModel) -> None:
-        self._solving: tuple[Source, Stack, dict[str, Any]] | None = None
-        self._settings_as_run = False
-        super().__init__(viewer)
+    _settings_as_run = False  # Whether the preview can take over the run's motion.
 
     def build(self) -> None:
-        self.estimate = Estimate(self.viewer)
+        self.estimate = LiveImage(self.viewer)
         self.result = ResultPanel(self.viewer)
         self.result.layer_wanted.connect(self._add_layer)
         self.result_tab = scrolling(self.result)
@@ -65,45 +51,40 @@ class EnhanceWidget(RunWidget):
         self.planner = Planner()
         self.tabs.addTab(self.planner, "Plan")
         self.preview = Preview(self.viewer, self.request)
-        self.form.put_first(self.preview)
+        self.form.layout.insertWidget(0, self.preview)
         self.forecaster = Worker(self.outlook.complain, self.native)
-        self.forecast_due = delayed(self.native, 400, self._forecast)
+        self.forecast_due = qdebounced(self._forecast, 400, parent=self.native)
 
-    def work(self, request: Request, report: Report) -> Run:
+    def work(self, request: RunRequest, report: Report) -> Run:
         stack, options = request.resolve(report)
-        self._solving = request.source, stack, options
+        self.estimate.about = request.source, stack, options
         return request.solve(stack, options, report)
 
     def run(self) -> None:
         self.preview.box.setChecked(False)
-        self.forecast_due.stop()
         self.estimate.reset()
         self._settings_as_run = True
         super().run()
         if self.worker.busy:
+            self.forecast_due.cancel()
             self.forecaster.cancel()
             self.outlook.say("")
 
     def cancel(self, why: str = "Cancelled.") -> None:
         super().cancel(why)
         self.estimate.reset()
-        self._solving = None
 
     def progressed(self, progress: Progress) -> None:
         super().progressed(progress)
-        if progress.image is not None and self._solving:
-            self.estimate.show(progress.image, *self._solving)
+        self.estimate.show(progress.image)
 
     def finished(self, run: Run, found: list[Picture], notes: list[str]) -> None:
-        self._solving = None
+        self.estimate.reset()
         super().finished(run, found, notes)
         self.tabs.setCurrentWidget(self.result_tab)
-        self.queue.extend(run, self.form.kinds(), visible=False)
+        self._add_layers(run, [box.name for box in self.form["layers"] if box.value], visible=False)
         if self._settings_as_run and "region" not in run.options:
             self.preview.start_from(run)
-
-    def add_layers(self, found: list[Picture]) -> list[Image]:
-        return self.estimate.shown.hand_over(found) or super().add_layers(found)
 
     def show_run(self, run: Run | None) -> None:
         super().show_run(run)
@@ -115,12 +96,8 @@ class EnhanceWidget(RunWidget):
     def closed(self) -> None:
         super().closed()
         self.preview.box.setChecked(False)
-        self.forecast_due.stop()
+        self.forecast_due.cancel()
         self.forecaster.cancel()
-
-    def inspected(self, stack: Stack) -> None:
-        super().inspected(stack)
-        self.forecast_due.start()
 
     def settings_changed(self, name: str) -> None:
         super().settings_changed(name)
@@ -133,12 +110,27 @@ class EnhanceWidget(RunWidget):
             self.preview.box.setChecked(False)
         if name not in NOT_FORESEEN:
             self.forecaster.cancel()
-            self.forecast_due.start()
+            self.forecast_due()
 
     def _add_layer(self, kind: str) -> None:
         if self.last_run:
             self.status.say("")
-            self.queue.extend(self.last_run, [kind], visible=True)
+            self._add_layers(self.last_run, [kind], visible=True)
+
+    def _add_layers(self, run: Run, kinds: list[str], visible: bool) -> None:
+        """Add one kind after another, so that the viewer draws in between."""
+
+        def made(found: tuple[list[Picture], list[str]]) -> None:
+            if self.has_layers(run):  # Else the user has deleted the result meanwhile.
+                for picture in found[0]:
+                    add(self.viewer, picture, visible)
+                if found[1]:
+                    self.status.say(" ".join([self.status.text(), *found[1]]).strip())
+                self._add_layers(run, kinds[1:], visible)
+
+        if kinds:
+            worker = Worker(self.status.complain, self.native)
+            worker.start(lambda report: pictures(run, kinds[:1]), made, title="Adding a layer")
 
     def _forecast(self) -> None:
         if self.worker.busy or self.preview.box.isChecked() or self.layer.value is None:

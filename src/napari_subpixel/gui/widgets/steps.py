@@ -1,34 +1,36 @@
 """A widget for each step. Each can start from the layer that the step before has made."""
 
-from collections.abc import Sequence
 from typing import ClassVar
 
 from magicgui.widgets import Container
 from napari.layers import Image, Labels, Layer, Points
 
 from ...stack.errors import InputError
-from ...stack.progress import Report
-from ..forms.help import tooltip
-from ..forms.inputs import layer_menu
+from ..forms.fields import names_in
+from ..forms.form import ABOUT_AXES
+from ..forms.inputs import layer_menu, tooltip
 from ..layers.aligned import align
 from ..layers.origin import made_by_a_run
+from ..layers.run import Run
 from ..panels.parts import button
-from ..runs import STEP_KINDS, Request, Run
+from ..request import STEP_KINDS, RunRequest
 from ..worker import Worker
 from .base import RunWidget
-from .enhance import AXES, CAMERA, MOTION, EnhanceWidget
+from .enhance import EnhanceWidget
 
 
 class RegisterWidget(RunWidget):
     """Finds how the frames moved, and moves other layers in the same way."""
 
-    SECTIONS: ClassVar[dict[str, Sequence[str]]] = {
-        "Motion": (*MOTION, "refine"),
-        "Dimensions": (*AXES, "pixel_size"),
-        "Camera": CAMERA,
+    SECTIONS: ClassVar = {
+        "Motion": names_in("Motion"),
+        "Dimensions": (*ABOUT_AXES, "pixel_size"),
+        "Camera": names_in("Camera"),
     }
+    ACTIVITY = "Registering"
     MAKES = ("registered",)
     HAS_SCALE = False
+    work = staticmethod(RunRequest.register)
 
     def build(self) -> None:
         self.target = layer_menu(self.viewer, _can_be_aligned, label="Apply to")
@@ -37,11 +39,8 @@ class RegisterWidget(RunWidget):
         self._apply_row = Container(widgets=[self.target])
         self._apply_row.margins = (4, 4, 4, 6)
         self.target.native.parentWidget().layout().addWidget(self.apply_button)
-        self.form.put_first(self._apply_row.native)
+        self.form.layout.insertWidget(0, self._apply_row.native)
         self.applier = Worker(self.status.complain, self.native)
-
-    def work(self, request: Request, report: Report) -> Run:
-        return request.register(report)
 
     def apply(self) -> None:
         """Add a registered copy of the target layer."""
@@ -58,8 +57,7 @@ class RegisterWidget(RunWidget):
     def show_run(self, run: Run | None) -> None:
         super().show_run(run)
         self._apply_row.enabled = run is not None
-        if run is None:
-            self.applier.cancel()
+        self.applier.cancel()
 
     def reset_choices(self, *_: object) -> None:
         super().reset_choices()
@@ -69,16 +67,15 @@ class RegisterWidget(RunWidget):
 class ResampleWidget(RunWidget):
     """Brings the frames to evenly spaced sub-pixel positions, and fills those that none reached."""
 
-    SECTIONS: ClassVar[dict[str, Sequence[str]]] = {
+    SECTIONS: ClassVar = {
         "": ("fill_null",),
         "Motion": ("motion", "reference", "exclude"),
-        "Dimensions": AXES,
+        "Dimensions": ABOUT_AXES,
     }
+    ACTIVITY = "Resampling"
     MAKES = ("uniform", "fills")
     TAKES = ("registered",)
-
-    def work(self, request: Request, report: Report) -> Run:
-        return request.resample(report)
+    work = staticmethod(RunRequest.resample)
 
 
 class ReconstructWidget(EnhanceWidget):

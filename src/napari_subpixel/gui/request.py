@@ -1,12 +1,12 @@
-"""The jobs behind the widgets: what is asked for in the viewer, and what comes back."""
+"""What is asked for in the viewer, and the jobs that answer it."""
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from importlib import import_module
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
@@ -16,15 +16,12 @@ import napari_subpixel as sp
 
 from ..camera.psf import Airy
 from ..stack.errors import InputError
-from ..stack.progress import Progress, Report
+from ..stack.progress import Report
 from ..stack.stack import Stack
-from .layers.origin import origin_of
+from .layers.origin import made_by_a_run
 from .layers.regions import Outline, mask_over
-from .layers.source import Source
-
-if TYPE_CHECKING:
-    from ..pipeline.result import Result
-    from ..registration.registration import Registration
+from .layers.run import Run, run_of
+from .layers.source import Source, detached
 
 STEP_KINDS = ("registered", "uniform", "fills")  # The layers that a later step can start from.
 # A step takes over what is known of the frames, but not how an earlier result was to look.
@@ -34,44 +31,7 @@ _importing = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
-    """A finished job: a registration, a resampling or a whole reconstruction."""
-
-    source: Source
-    frames: Stack
-    options: dict[str, Any]  # Those that a later step takes over.
-    registration: "Registration"
-    resampled: Any = None
-    result: "Result | None" = None
-    option_layers: dict[str, Source] = field(default_factory=dict)  # Such as the dark frame's.
-
-    @property
-    def products(self) -> dict[str, Any]:
-        """What scripts find in the metadata of the run's layers."""
-        named = {name: getattr(self, name) for name in ("result", "registration", "resampled")}
-        return {name: product for name, product in named.items() if product is not None}
-
-    @property
-    def uniform(self) -> Any:
-        """The frames on uniform sub-pixel positions."""
-        return self.result.uniform if self.result else self.resampled
-
-    @property
-    def table(self) -> dict[str, Any]:
-        """The frame table's columns."""
-        return self.result.frame_table if self.result else self.registration.table
-
-
-@dataclass(frozen=True)
-class ShiftsFile:
-    """A CSV file of known shifts, and their unit where its header names none."""
-
-    path: Path
-    unit: str | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Request:
+class RunRequest:
     """Layers and options, taken on the viewer's thread. Its methods run in a worker."""
 
     source: Source
@@ -79,14 +39,14 @@ class Request:
     frames: Stack | None = None  # Those of an earlier step.
 
     @classmethod
-    def of(cls, viewer: ViewerModel, layers: Sequence[Layer], options: dict[str, Any]) -> "Request":
+    def of(
+        cls, viewer: ViewerModel, layers: Sequence[Layer], options: dict[str, Any]
+    ) -> "RunRequest":
         """Take the layers of the stack, and any that stand for an option such as `mask`."""
         if not layers or not all(isinstance(layer, Image) for layer in layers):
             raise InputError("Choose an image layer that holds a stack of frames.")
         options = {name: _taken(value) for name, value in options.items()}
-        origin = origin_of(layers[0])
-        if origin and origin.run and origin.kind in STEP_KINDS:
-            earlier = origin.run
+        if (earlier := run_of(layers[0])) and made_by_a_run(layers[0]) in STEP_KINDS:
             known = {k: v for k, v in earlier.options.items() if k not in ABOUT_ONE_IMAGE}
             known["registration"] = earlier.registration
             return cls(earlier.source, known | options, earlier.frames)
@@ -94,22 +54,20 @@ class Request:
 
     def stack(self) -> Stack:
         """The frames, with their axes and calibration."""
-        if self.frames is not None:
-            return self.frames
-        return self.source.stack(self.options.get("axes"))
+        load_engine()
+        return self.source.stack(self.options.get("axes")) if self.frames is None else self.frames
 
     def resolve(self, report: Report) -> tuple[Stack, dict[str, Any]]:
         """The frames and options as the engine takes them."""
-        report(Progress("Starting", total=0))
         stack = self._calibrated(self.stack())
-        load_engine()
         options = {
             name: self._resolved(name, value, stack)
             for name, value in self.options.items()
             if name != "axes"
         }
-        if isinstance(file := options.get("registration"), ShiftsFile):
-            shifts = sp.read_shifts(file.path, unit=file.unit, pixel_size=stack.pixel_size)
+        unit = options.pop("shift_unit", None)
+        if isinstance(file := options.get("registration"), Path):
+            shifts = sp.read_shifts(file, unit=unit, pixel_size=stack.pixel_size)
             unaided = {name: options[name] for name in options.keys() - {"registration", "refine"}}
             options["registration"], notes = sp.orient_shifts(
                 shifts, stack, progress=report, **unaided
@@ -120,11 +78,8 @@ class Request:
     def register(self, report: Report) -> Run:
         """Find how the frames moved."""
         stack, options = self.resolve(report)
-        if isinstance(stack.data, np.ndarray) and self.frames is None:
-            # Later steps read these frames, whatever happens to the layer meanwhile.
-            stack = replace(stack, data=stack.data.copy())
-        registration = sp.register(stack, progress=report, **options)
-        return Run(self.source, stack, options, registration)
+        stack = detached(stack) if self.frames is None else stack
+        return Run(self.source, stack, options, sp.register(stack, progress=report, **options))
 
     def resample(self, report: Report) -> Run:
         """Bring the frames to uniform sub-pixel positions, after registering them if need be."""
@@ -160,7 +115,7 @@ class Request:
         return value
 
     def _calibrated(self, stack: Stack) -> Stack:
-        """A scale without a unit is a pixel size only where an objective needs one."""
+        """With the typed pixel size, or else a scale without a unit if an objective needs one."""
         if isinstance(size := self.options.get("pixel_size"), Real) and float(size) > 0:
             return replace(stack, spacing=stack.spacing | {"Y": float(size), "X": float(size)})
         psfs = np.array(self.options.get("psf"), object).ravel()
@@ -178,6 +133,7 @@ class Request:
 def load_engine() -> None:
     """Import the engine, in one worker at a time: two could each see half of a package."""
     with _importing:
+        import_module("dask.array")
         import_module("napari_subpixel.pipeline.reconstruct")
 
 
