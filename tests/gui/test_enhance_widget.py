@@ -175,6 +175,20 @@ def test_the_preview_follows_the_sliders_before_any_run(viewer, source, widget, 
     assert layer not in viewer.layers
 
 
+@pytest.mark.parametrize("axes", ["TYXS", "TXYS"])
+def test_the_preview_keeps_colours_and_the_order_of_axes(viewer, dock, settle, beads, axes):
+    viewer.add_image(beads.frames[..., None] * [1, 2, 3], rgb=True)
+    widget = dock()
+    widget.form["axes"].value = axes
+    viewer.reset_view()
+    viewer.scene.camera.zoom = 1  # The whole stack is in sight.
+    widget.preview.box.click()
+    settle()
+    (layer,) = widget.preview.shown.layers
+    assert layer.data.shape == (80, 96, 3)
+    assert np.median(layer.data, (0, 1)) == pytest.approx([100, 200, 300], rel=0.1)
+
+
 def test_save_report_and_script(viewer, source, widget, run, settle, choose_file, tmp_path):
     viewer.add_labels(
         np.pad(np.ones((2, 2), np.uint8), ((30, 8), (30, 16))),

@@ -90,8 +90,7 @@ class Preview(QWidget):
         self.worker.start(work, self._show)
 
     def _view_moved(self) -> None:
-        if self.box.isChecked():
-            self._settled()
+        self._settled()
 
     def _show(self, pictures: list[Picture]) -> None:
         self.message.say("")
@@ -124,7 +123,8 @@ def _pictures(
         place, psf = plane | chosen, options.get("psf")
         psf = psf[place.get("C", 0)] if isinstance(psf, list) else psf
         key = tuple(slice(None) if axis in "YX" else chosen.get(axis, 0) for axis in axes)
-        image[key] = run.result.preview(region, place, strength=options["strength"], psf=psf)
+        solved = run.result.preview(region, place, strength=options["strength"], psf=psf)
+        image[key] = solved if axes.index("Y") < axes.index("X") else solved.T
     look = corrected_look(run.options, image)
     # Repeat it in every plane, so that it stays in sight while a slider is dragged.
     image = np.broadcast_to(image, [sizes.get(axis, frames.sizes[axis]) for axis in axes])

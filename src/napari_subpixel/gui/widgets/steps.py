@@ -57,7 +57,8 @@ class RegisterWidget(RunWidget):
     def show_run(self, run: Run | None) -> None:
         super().show_run(run)
         self._apply_row.enabled = run is not None
-        self.applier.cancel()
+        if run is None:
+            self.applier.cancel()
 
     def reset_choices(self, *_: object) -> None:
         super().reset_choices()
