@@ -11,8 +11,8 @@ from skimage import data, transform
 import napari_subpixel as sp
 from napari_subpixel.model.optics import Optics, to_image
 from napari_subpixel.multilevel.levels import groups
-from napari_subpixel.multilevel.method import Multilevel
-from napari_subpixel.multilevel.steps import Step, level_scales
+from napari_subpixel.multilevel.method import mosaic_of
+from napari_subpixel.multilevel.rungs import Rung, level_scales
 
 SCENE = data.camera()[60:300, 130:370].astype(float)
 NINE = np.array(list(np.ndindex(3, 3)))
@@ -53,7 +53,7 @@ def test_the_group_1_3_9_11():
     """Their Fig. 2, with the uniform frames numbered from 1."""
     numbers = np.arange(1, 17).reshape(4, 4)
     found = [
-        numbers[g].ravel().tolist() for g in groups((4, 4), Step((1, 1), (2, 2), Optics(), False))
+        numbers[g].ravel().tolist() for g in groups((4, 4), Rung((1, 1), (2, 2), Optics(), False))
     ]
     assert found == [[1, 3, 9, 11], [2, 4, 10, 12], [5, 7, 13, 15], [6, 8, 14, 16]]
 
@@ -123,14 +123,14 @@ def test_scale_1_averages_the_noise_away():
 def test_the_cascade_is_the_solver_on_every_group(scale, prior, fill_factor):
     offsets = np.random.default_rng(2).integers(-6, 6, (20, 2)) * np.c_[np.arange(20) > 0]
     result = exactly(offsets, scale, prior=prior, psf=0.2, fill_factor=fill_factor)
-    imager, method = result.imager(), Multilevel()
-    tile = replace(method(imager, result.region).tile, scale=imager.scale)
+    imager = result.imager()
+    tile = replace(imager.solved(result.region).tile, scale=result.scale)
     sampling, block = imager.model.cut(tile)
-    mosaic = method.mosaic(block, sampling, imager.model.weights, imager.scale)
-    plan = method.plan(imager)
+    mosaic = mosaic_of(block, sampling, imager.model.weights, result.scale, fill_null=True)
+    plan = imager.ladder
     assert plan.are_filters
     at_once, by_groups = (
-        to_image(way.solve(mosaic, tile)[0])[tile.inner(plan.grid)]
+        to_image(way.solve(mosaic, tile)[0])[tile.inner(plan.grid_scale)]
         for way in (plan, replace(plan, are_filters=False))
     )
     assert error(at_once, by_groups) < 0.004 * at_once.std()

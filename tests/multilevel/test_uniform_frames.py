@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import napari_subpixel as sp
+from napari_subpixel.model.motion import Motion
 from napari_subpixel.multilevel.fill import fill_null
-from napari_subpixel.registration.motion import translations
 
 SIDE = 12
 INSIDE = np.s_[..., 4:-4, 4:-4]
@@ -63,7 +63,9 @@ def test_a_quarter_turn_is_undone_exactly():
 
 def test_turned_frames_match_a_search_for_each_pixels_nearest_neighbour():
     frames, scale, angles = noise(5), 3, np.radians([0, 4, -9, 17, 30])
-    transforms = translations(np.random.default_rng(1).uniform(-1, 1, (5, 2)))
+    transforms = Motion.of_shifts(
+        np.random.default_rng(1).uniform(-1, 1, (5, 2)), (1, 1)
+    ).transforms
     transforms[:, :2, :2] = [[[np.cos(a), -np.sin(a)], [np.sin(a), np.cos(a)]] for a in angles]
     uniform, checked = sp.resample(frames, transforms, scale), 0
     for position, row, col in np.ndindex(scale**2, 4, 4):

@@ -6,12 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from napari_subpixel.model.optics import Blur, Optics, to_image, to_spectrum
-from napari_subpixel.model.psf import Airy, Gaussian, MeasuredPSF
-from napari_subpixel.model.sampling import Sampling
 from napari_subpixel.model.grid import Grid
+from napari_subpixel.model.motion import Motion
+from napari_subpixel.model.optics import Blur, Optics, to_image, to_spectrum
+from napari_subpixel.model.psf import Airy, GaussianPSF, MeasuredPSF
+from napari_subpixel.model.sampling import Sampling
 from napari_subpixel.solver.fusion import fuse
-from napari_subpixel.solver.iterate import Penalty, minimise
+from napari_subpixel.solver.problem import Penalty, Problem
 
 scales = st.tuples(st.integers(1, 5), st.integers(1, 5))
 seeds = st.integers(0, 1000)
@@ -25,7 +26,7 @@ def problem(scale, rng, turn=0.0, holes=0.0, shape=(9, 12), count=4):
     transforms = np.tile(np.eye(3), (count, 1, 1))
     transforms[:, :2, 2] = rng.uniform(-3, 3, (count, 2))
     transforms[:, :2, :2] += turn * rng.normal(size=(count, 2, 2))
-    sampling = Sampling(Grid.around((0, shape[0], 0, shape[1]), scale), transforms, shape)
+    sampling = Sampling(Grid.around((0, shape[0], 0, shape[1]), scale), Motion(transforms, shape))
     frames = random_image((count, *shape), rng)
     frames[rng.random(frames.shape) < holes] = np.nan
     block = sampling.cut(lambda *key: frames[key])
@@ -68,7 +69,7 @@ def lopsided_spot():
 
 
 @pytest.mark.parametrize(
-    "psf", [Gaussian(0.4), Airy(0.5, 0.5, 0.6), MeasuredPSF(lopsided_spot(), 3)]
+    "psf", [GaussianPSF(0.4), Airy(0.5, 0.5, 0.6), MeasuredPSF(lopsided_spot(), 3)]
 )
 def test_blur_and_its_adjoint(psf):
     rng = np.random.default_rng(0)
@@ -85,7 +86,7 @@ def test_fused_solver_matches_a_dense_solve(turn, descent):
     rng = np.random.default_rng(1)
     sampling, _, block, weights = problem((2, 2), rng, turn, holes=0.05, shape=(5, 6))
     shape = sampling.tile.fine_shape
-    blur = Blur(Optics(Gaussian(0.3)), sampling.tile)
+    blur = Blur(Optics(GaussianPSF(0.3)), sampling.tile)
     units = np.eye(np.prod(shape), dtype=np.float32).reshape(-1, *shape)
     columns = np.array([sampling.sampler(blur.apply(to_spectrum(unit)))() for unit in units])
     seen = np.isfinite(block + columns[0])
@@ -94,10 +95,7 @@ def test_fused_solver_matches_a_dense_solve(turn, descent):
     expected = np.linalg.solve(matrix.T @ matrix + 0.1 * np.eye(len(units)), matrix.T @ values)
 
     penalty = Penalty(np.full(shape, 0.1, np.float32))
-    spectrum, costs = minimise(
-        fuse(block, sampling, weights),
-        blur,
-        penalty,
+    spectrum, costs = Problem(fuse(block, sampling, weights), blur, penalty).solve(
         np.zeros(shape, np.float32),
         iterations=150,
         tolerance=1e-12,

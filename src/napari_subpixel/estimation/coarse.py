@@ -73,9 +73,9 @@ def _calls_for_more(pictures: Pictures, motion: Motion, usable: np.ndarray) -> b
     for k, guess in suspects:
         image, guess = pictures.images[k], replace(guess, kind=KINDS[-1])
         hope = 1.1 * _likeness(key, image, guess) + 0.7 * pictures.chance_likeness
-        found, likeness = _place(pictures, key, image, guess, hope)
+        found, match = _place(pictures, key, image, guess, hope)
         turned = np.abs(found.linear - guess.linear).max() * motion.radius
-        if likeness > hope and turned > 3 * VISIBLE_TURN:
+        if match > hope and turned > 3 * VISIBLE_TURN:
             return True
     return False
 

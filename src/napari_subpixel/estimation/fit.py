@@ -93,7 +93,8 @@ class Equations:
 
 def total(parts: Iterable[Equations]) -> Equations:
     """The equations of several patches or planes together."""
-    return Equations(*map(sum, zip(*((p.gram, p.pixels, p.misfit) for p in parts), strict=True)))
+    gram, pixels, misfit = zip(*((p.gram, p.pixels, p.misfit) for p in parts), strict=True)
+    return Equations(np.sum(gram, 0), np.sum(pixels, 0), np.sum(misfit, 0))
 
 
 def terms(*which: int | slice) -> np.ndarray:
@@ -251,8 +252,8 @@ def _accumulate(
                 root = root if known else zero
                 used += one if known else zero
                 capped += min(residual * residual / variance, np.float32(MISFIT_CAP))
+                root *= np.sqrt(one - background / (steep[n] + background + np.float32(1e-30)))
                 columns[n], columns[STRIP + n] = root * residual, root
-                root *= one - background / (steep[n] + background + np.float32(1e-30))
                 columns[2 * STRIP + n], columns[3 * STRIP + n] = root * light, root * bend * half
                 columns[4 * STRIP + n], columns[5 * STRIP + n] = root * gy, root * gx
             sums[k, 0] += used

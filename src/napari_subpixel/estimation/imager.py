@@ -73,7 +73,7 @@ class Imager:
     def of(cls, model: Model, options: ImageOptions, region: Region) -> "Imager":
         """The imager whose prior has chosen its strength for this `region` of the plane."""
         assert model.rings is not None
-        # Even at scale 1 the frames' aliasing needs a finer grid to go to; the image is then binned.
+        # Even at scale 1 the frames' aliasing needs a finer grid; the image is then binned.
         scale, unit = tuple(max(size, 2) for size in options.scale), model.plane.unit
         optics = allowed_optics(model.rings, model.optics, is_dithered=model.travel.min() > 0.7)
         statistics = replace(model.statistics, spectrum=model.rings.fit(optics))

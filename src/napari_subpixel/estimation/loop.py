@@ -113,6 +113,7 @@ def _is_settled(model: Model, probes: Probes) -> bool:
     moved = motion_since(before, model)
     changes = (
         noise * max(statistics.leverage, 0.1),
+        abs(np.log10(before.statistics.sparseness / statistics.sparseness)) / 2,
         moved**2 * statistics.steepness / statistics.variance,
         moved**2 / (model.noise.misfit or np.inf),
         model.sensor.squared_distance_to(before.sensor) * statistics.frames / statistics.variance,

@@ -63,7 +63,7 @@ def patches_in(
 
     It is the one with most `detail`, or without that the one in the middle.
     """
-    patches = []
+    patches: list[Region] = []
     for part in divided(region, count):
         rows, cols = sides(part)
         height = min(rows, max(side, side**2 // cols))

@@ -81,7 +81,7 @@ class Light:
         return Light(self.log_gain - log_gain, lift)
 
     def as_seen_by(self, shares: np.ndarray) -> tuple["Light", float, float]:
-        """The light relative to a mean of frames, weighted by `shares`, with their gain and lift."""
+        """The light relative to the frames' mean under `shares`, with its gain and lift."""
         gain = float(np.average(self.gain, weights=shares))
         lift = float(np.average(self.lift[:, 2] * self.gain, weights=shares)) / gain
         log_gain, lifts = self.log_gain - (0, 0, np.log(gain)), self.lift.copy()

@@ -82,7 +82,7 @@ class Motion:
     @property
     def radius(self) -> float:
         """The pixels' rms distance from the centre. The fit's linear terms are in this unit."""
-        return float(np.hypot(*self.shape) / np.sqrt(12))
+        return float(np.linalg.norm(self.shape) / np.sqrt(12))
 
     @property
     def basis(self) -> np.ndarray:
@@ -99,7 +99,7 @@ class Motion:
         return self.to_reference(points) - points
 
     def to_reference(self, points: np.ndarray) -> np.ndarray:
-        """(..., T, 2) where one point, or (..., T, 2) points, of the frames lie on the reference."""
+        """(..., T, 2) where a point, or (..., T, 2) points, of the frames lie on the reference."""
         return (self.linear @ points[..., None])[..., 0] + self.transforms[:, :2, 2]
 
     def to_frames(self, points: np.ndarray) -> np.ndarray:

@@ -33,7 +33,8 @@ class Sensor:
 
     def squared_distance_to(self, other: "Sensor") -> float:
         """The mean squared change of a corrected frame; infinite if other pixels are ignored."""
-        if not np.array_equal(*(False if s.faulty is None else s.faulty for s in (self, other))):
+        mine, theirs = (False if s.faulty is None else s.faulty for s in (self, other))
+        if not np.array_equal(mine, theirs):
             return np.inf
         first, second = (0 if s.pattern is None else s.pattern for s in (self, other))
         return float(np.mean(np.square(first - second)))

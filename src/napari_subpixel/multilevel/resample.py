@@ -133,7 +133,7 @@ def _gather_shifted(
 def _scatter_warped(
     block: np.ndarray,
     places: np.ndarray,
-    scale: tuple[int, int],
+    scale: tuple[int, ...],
     weights: np.ndarray,
     reach: float,
     total: np.ndarray,

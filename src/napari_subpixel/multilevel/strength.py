@@ -29,7 +29,7 @@ SWEEPS = 2
 
 
 def response_of(rung: Rung, prior: Prior, rows: np.ndarray, cols: np.ndarray) -> Response:
-    """A level's answer to a whole group, at frequencies of the mosaic in cycles per camera pixel."""
+    """A level's answer to a whole group, at the mosaic's cycles per camera pixel."""
     # A level's grid is coarser than the mosaic, and sees its higher frequencies as aliases.
     folded, signs, means = [], [], []
     for axis, frequency in enumerate((rows, cols)):
@@ -61,7 +61,7 @@ def level_priors(
     shown = (camera * resampling).astype(np.float32)
 
     def roughness(rung: Rung, power: np.ndarray) -> float:
-        return float(np.sum(clique_response(rows, cols, rung.scale) ** 2 * power) + 1e-30) ** 0.5
+        return float(np.sum(clique_response((rows, cols), rung.scale) ** 2 * power) + 1e-30) ** 0.5
 
     levels = [replace(prior, statistics=replace(statistics, spectrum=delivered)) for _ in rungs[1:]]
     levels.append(prior)

@@ -1,6 +1,6 @@
 """A stack with its checked options, and what follows from the two."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -42,8 +42,7 @@ class Job:
     @property
     def calibrated(self) -> Stack:
         """The stack with the pixel size that was typed, if one was."""
-        typed = dict.fromkeys("YX", self.options.pixel_size) if self.options.pixel_size else {}
-        return replace(self.stack, spacing=self.stack.spacing | typed)
+        return self.stack.with_pixel_size(self.options.pixel_size)
 
     @property
     def scale(self) -> Scale:

@@ -64,7 +64,7 @@ class Product:
         sizes = dict(zip(order, map(sum, self._chunks), strict=True))
         picture = np.zeros([sizes[axis] for axis in self.axes], self.dtype)
         shown = picture if "T" in self.axes else picture[..., None]
-        inner = shown.transpose([(self.axes + "T").index(axis) for axis in order])
+        inner: Any = shown.transpose([(self.axes + "T").index(axis) for axis in order])
         starts, corner = np.cumsum([0, *self.depths]), self.cores[0][0][::2]
 
         def paint(job: tuple[Key, Any, tuple]) -> None:

@@ -22,8 +22,8 @@ def make_record(result: Reportable) -> dict[str, Any]:
     return {
         **record_head(result.stack),
         "options": encode_options(result.options),
-        "reference": plain(result.reference),
-        "transforms": plain(result.transforms),
+        "reference": plain(result.registration.reference),
+        "transforms": plain(result.registration.transforms),
         # Where the first fine pixel lies in the reference frame, in fine pixels.
         "origin": {
             axis: float(corner * scale - (scale - 1) / 2)

@@ -13,10 +13,11 @@ from ..assessment.plane import AssessedPlane
 from ..assessment.resolution import Resolution
 from ..assessment.verdict import Verdict, combined
 from ..estimation.imager import Imager, trial
-from ..model.grid import Region, Scale
+from ..model.grid import Region
 from ..model.status import reasons_for
 from ..multilevel.levels import Level
 from ..reporting.notes import notes_on
+from ..reporting.reportable import Reportable
 from ..solver.priors.gaussian import Gaussian
 from ..solver.priors.huber import Huber, clique_sizes
 from ..stack.errors import InputError
@@ -52,7 +53,7 @@ class Convergence:
     image: list[float]
 
 
-class Result:
+class Result(Reportable):
     """A reconstruction. What the image did not need is computed when it is first asked for.
 
     Attributes
@@ -91,14 +92,13 @@ class Result:
     ) -> None:
         self.job, self.imagers, self._client = job, imagers, client
         self.axes, self.stack = job.image_axes, job.stack
-        self.scale: Scale = job.scale
-        self.region: Region = job.region
+        self.scale, self.region = job.scale, job.region
         self.windows = job.windows if job.options.window else None
         self.registration = registration_of(job, located)
         self.options: Options = job.options
         self.notes = notes_on(self, colour_offset)
         self.options = replace(job.options, reference=self.reference)
-        self.views = Views(job, imagers, planes, self.registration)
+        self.views: Views = Views(job, imagers, planes, self.registration)
         self._previewer = Previewer()
         image = self.views.product("image")
         if lazy or client is not None:
@@ -177,7 +177,7 @@ class Result:
             f"The result has no plane {plane} with usable frames. Its axes are {self.axes}."
         )
 
-    @property
+    @cached_property
     def threshold(self) -> float | None:
         """The Huber prior's threshold T for the first plane, in the image's units."""
         imager = self.imager()

@@ -96,7 +96,7 @@ class Views:
         sources, parts, paint, dtype = (
             self._registered() if name == "registered" else self._compared(name, cores)
         )
-        frame, depths = [[whole(job.layout.frame_shape)]], [len(part) for part in parts]
+        frame, depths = [[whole(job.layout.frame_shape)]], tuple(map(len, parts))
         return Product(
             name, job.stack.axes, Geometry(), sources, paint, frame, depths, dtype, parts
         )
@@ -115,7 +115,7 @@ class Views:
         nearest = np.searchsorted((middles[1:] + middles[:-1]) / 2, frames)
         nearest[(frames < windows[nearest, 0]) | (frames >= windows[nearest, 1])] = -1
         step = max(1, CHUNK_PIXELS // (rows * cols))
-        runs = [list(run) for _, run in groupby(frames, lambda k: (nearest[k], k // step))]
+        runs = [list(run) for _, run in groupby(frames.tolist(), lambda k: (nearest[k], k // step))]
         firsts = [windows[nearest[run[0]], 0] for run in runs]
         parts = [range(run[0] - k, run[-1] + 1 - k) for run, k in zip(runs, firsts, strict=True)]
         sources = {

@@ -76,7 +76,7 @@ def core_image(spectrum: np.ndarray, tile: Grid, scale: Scale) -> np.ndarray:
 
 
 def enlargement(tile: Grid, scale: Scale) -> np.ndarray:
-    """The factor on a tile's spectrum that puts the same cosines on the smaller pixels of `scale`."""
+    """The factor on a tile's spectrum that puts the same cosines on the pixels of `scale`."""
     down, across = (
         (np.sinc(f / new) / np.sinc(f / old) * np.sqrt(new / old)).astype(np.float32)
         for f, old, new in zip(tile.frequencies(), tile.scale, scale, strict=True)

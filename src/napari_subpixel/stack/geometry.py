@@ -19,7 +19,7 @@ class Geometry:
     counts_positions : whether its T axis counts sub-pixel positions, and not time
     """
 
-    scale: Sequence[int] = (1, 1)
+    scale: Sequence[Any] = (1, 1)
     corner: Sequence[float] = (0, 0)
     windows: Sequence[tuple[int, int]] | None = None
     counts_positions: bool = False

@@ -1,7 +1,7 @@
 """An array together with what its axes mean."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,11 @@ class Stack:
         """A pixel's side in micrometres (the geometric mean, if it is oblong), or None."""
         sides = [self.spacing[axis] for axis in "YX" if axis in self.spacing]
         return math.sqrt(sides[0] * sides[-1]) if sides else None
+
+    def with_pixel_size(self, pixel_size: float | None) -> "Stack":
+        """This stack with another pixel size in micrometres, if one is given."""
+        typed = dict.fromkeys("YX", pixel_size) if pixel_size else {}
+        return replace(self, spacing=self.spacing | typed)
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -13,7 +13,7 @@ from .gaussian import Gaussian, clique_response
 
 @dataclass(frozen=True)
 class Huber(Gaussian):
-    """`threshold` is on |dᵀx| in the plane's units; `weight` is `stiffening` times the Gaussian's."""
+    """`threshold` is in the plane's units, and `weight` is `stiffening` times the Gaussian's."""
 
     threshold: float = np.inf
     stiffening: float = 1.0
@@ -39,7 +39,7 @@ class Huber(Gaussian):
 
     def reweighted(self, first: Problem, history: list[np.ndarray]) -> Penalty:
         """The parabolas that touch the Huber function at the estimate, from above."""
-        response = clique_response(*first.fused.tile.frequencies(), self.scale)
+        response = clique_response(first.fused.tile.frequencies(), self.scale)
         size = np.abs(to_image(history[-1] * response))
         weight, threshold = np.float32(self.strength * self.weight), np.float32(self.threshold)
         weights = weight * threshold / np.maximum(size, threshold)
@@ -64,9 +64,7 @@ def huber(size: np.ndarray, threshold: float) -> np.ndarray:
 def clique_sizes(prior: Prior, trial: Trial) -> np.ndarray:
     """|dᵀz| at the fine pixels of the trial's first estimates z, in the plane's units."""
     laplacians = (
-        to_image(spectrum * clique_response(*tile.frequencies(), tile.scale))[
-            tile.inner(tile.scale)
-        ]
+        to_image(spectrum * clique_response(tile.frequencies(), tile.scale))[tile.inner(tile.scale)]
         for tile, spectrum in trial(prior)
     )
     return np.abs(np.concatenate([laplacian.ravel() for laplacian in laplacians]))

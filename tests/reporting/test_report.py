@@ -11,8 +11,8 @@ from PIL import Image
 from simulation import fibres, simulate
 
 import napari_subpixel as sp
-from napari_subpixel.pipeline.statistics import convergence_caption
 from napari_subpixel.pipeline.result import Convergence
+from napari_subpixel.reporting.charts import convergence_caption
 
 
 class Page(HTMLParser):
@@ -92,7 +92,7 @@ def test_nothing_is_lost(frames, tmp_path, monkeypatch):
         result.report(path)
     with pytest.raises(sp.InputError, match="overwrite the input"):
         result.report(source, overwrite=True)
-    monkeypatch.setattr("napari_subpixel.pipeline.report.plots_of", lambda result: 1 / 0)
+    monkeypatch.setattr("napari_subpixel.reporting.report.plots_of", lambda result: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         result.report(path, overwrite=True)
     assert path.read_text() == "mine"

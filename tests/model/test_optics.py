@@ -7,7 +7,7 @@ from simulation import fibres, simulate, texture
 
 import napari_subpixel as sp
 from napari_subpixel.model.optics import Optics
-from napari_subpixel.model.psf import Gaussian
+from napari_subpixel.model.psf import GaussianPSF
 
 
 def airy_transfer(cutoff):
@@ -30,8 +30,8 @@ def test_the_airy_transfer_is_that_of_the_airy_pattern():
 
 
 def test_the_width_of_a_gaussian_is_its_sigma():
-    assert Optics(Gaussian(0.7)).width == pytest.approx(0.7, rel=0.04)
-    assert Optics(Gaussian(0)).width == 0
+    assert Optics(GaussianPSF(0.7)).width == pytest.approx(0.7, rel=0.04)
+    assert Optics(GaussianPSF(0)).width == 0
 
 
 def test_the_true_airy_psf_helps_and_takes_the_stacks_pixel_size():

@@ -1,1 +1,0 @@
-"""The report's template, pictures, plots and methods paragraph."""
