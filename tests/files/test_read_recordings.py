@@ -6,10 +6,11 @@ import struct
 import numpy as np
 import pytest
 import tifffile
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import napari_subpixel as sp
+from napari_subpixel.stack.axes import as_stack
 
 PAGES = np.random.default_rng(0).integers(0, 4000, (48, 10, 12), dtype=np.int16)
 GREY = {"photometric": "minisblack"}
@@ -17,12 +18,19 @@ GREY = {"photometric": "minisblack"}
 
 @settings(max_examples=20)
 @given(st.lists(st.integers(1, 6), min_size=2, max_size=4), st.booleans())
+@example([5, 5, 2], False)
+@example([4, 4, 4], False)
 def test_chunks_appended_to_one_file_are_its_frames(tmp_path_factory, lengths, is_named):
     path, frames = tmp_path_factory.mktemp("chunks") / "a.tif", PAGES[: sum(lengths)]
     metadata = {"axes": "TYX"} if is_named else {}
     for chunk in np.split(frames, np.cumsum(lengths)[:-1]):
         tifffile.imwrite(path, chunk, append=True, metadata=metadata, **GREY)
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(sp.read(path))), frames)
+    stack = pickle.loads(pickle.dumps(sp.read(path)))
+    if not is_named and len(set(lengths)) == 1 and lengths[0] > 1:  # They could be z-stacks.
+        with pytest.raises(sp.InputError, match="count frames, give TYX"):
+            as_stack(stack)
+        stack = as_stack(stack, "TYX")
+    np.testing.assert_array_equal(stack, frames)
 
 
 def test_appended_z_stacks_stay_apart(tmp_path):

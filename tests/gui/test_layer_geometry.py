@@ -9,8 +9,9 @@ from napari.layers import Image
 
 import napari_subpixel as sp
 from napari_subpixel.gui.layers.catalogue import KINDS
-from napari_subpixel.gui.layers.pictures import Grid, View, lay_out
+from napari_subpixel.gui.layers.pictures import View, lay_out
 from napari_subpixel.gui.layers.source import Source
+from napari_subpixel.stack.geometry import Geometry
 
 QUICK = {"prior": "gaussian", "psf": 0.5}
 
@@ -34,7 +35,7 @@ def test_fine_pixels_subdivide_camera_pixels_under_any_transform(seed, rows, col
         affine=affine,
     )
     corner, index = rng.integers(0, 5, 2), rng.integers(0, 8, 2)
-    fine = lay(source, np.zeros((8, 8)), "YX", grid=Grid((rows, cols), tuple(corner)))
+    fine = lay(source, np.zeros((8, 8)), "YX", geometry=Geometry((rows, cols), tuple(corner)))
     camera = corner + (index + 0.5) / (rows, cols) - 0.5
     assert fine.data_to_world(index) == pytest.approx(source.data_to_world((0, *camera))[1:])
 
@@ -44,7 +45,9 @@ def test_each_frame_shows_a_window_that_holds_it(model, window, step):
     source = model.add_image(np.zeros((12, 8, 8)), scale=(0.5, 1, 1), translate=(7, 0, 0))
     windows = [(start, start + window) for start in range(0, 13 - window, step)]
     numbered = 1 + np.arange(len(windows))[:, None, None] * np.ones((16, 16))
-    movie = model.add_layer(lay(source, numbered, "TYX", grid=Grid((2, 2), windows=windows)))
+    movie = model.add_layer(
+        lay(source, numbered, "TYX", geometry=Geometry((2, 2), windows=windows))
+    )
     assert model.dims.nsteps[0] == 12
     shown = []
     for frame in range(12):

@@ -27,6 +27,12 @@ def test_pictures_in_turn_are_refused_until_axes_split_them(period):
     assert (split.spacing, "last 1 " in split.notes[0]) == ({"T": period}, True)
 
 
+def test_an_empty_channel_on_every_other_page_is_noticed():
+    frames = pages(1, [(0, 0), (1, 2), (3, 1)] * 4)
+    frames[1::2] = np.random.default_rng(2).normal(0, 0.2, (6, 64, 64))
+    assert as_stack(frames, "TCYX").shape == (6, 2, 64, 64)
+
+
 @pytest.mark.parametrize("noise", [0, 1, 5, 50])
 @pytest.mark.parametrize("step", [2, 18])
 def test_a_stage_that_goes_round_is_no_period(noise, step):

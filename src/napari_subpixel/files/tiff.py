@@ -75,7 +75,10 @@ def _read_part(path: Path, series: int | None) -> tuple[Stack, dict[str, Any]]:
     with reading(path):
         contents = _scan(path)
         stacks, ome = contents.stacks, contents.ome
-        if series is None and stacks[1:] and not len(ome) and (whole := appended(stacks)):
+        # Unnamed parts of one length may as well be z-stacks, so they stay apart until `axes` says.
+        is_uneven = len({one.shape for one in stacks}) > 1
+        are_chunks = stacks[1:] and not len(ome) and (is_uneven or "T" in stacks[0].axes)
+        if series is None and are_chunks and (whole := appended(stacks)):
             note = f"The file was written in {len(stacks)} parts, which were joined as its frames."
             stacks = [replace(whole, notes=(note,))]
         stack = choose_series(stacks, series, "P" if len(ome) else "Q")

@@ -4,15 +4,15 @@ import math
 from dataclasses import fields, replace
 from difflib import get_close_matches
 from numbers import Real
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_type_hints
 
 import numpy as np
 
-from ..camera.psf import Airy, MeasuredPSF
-from ..camera.tile import Region, Scale
+from ..model.grid import Scale
+from ..model.psf import Airy, MeasuredPSF
 from ..stack.errors import InputError
 from ..stack.stack import Stack
-from .options import OnePSF, Options
+from .options import OnePSF, Options, choices_in
 
 LARGEST_SCALE = 16
 WIDEST_PSF = 20.0  # camera pixels; such frames should be binned, not subdivided
@@ -29,12 +29,10 @@ def options_from(given: dict[str, Any]) -> Options:
 
 def checked(options: Options, stack: Stack) -> Options:
     """The options in their plainest form, with what the stack settles filled in."""
-    for name in ("method", "prior", "motion", "solver"):
-        choices = get_args(get_type_hints(Options)[name])
-        if getattr(options, name) not in choices:
-            raise InputError(
-                f"The {name} {getattr(options, name)!r} is not one of {', '.join(choices)}."
-            )
+    for name, hint in get_type_hints(Options).items():
+        value, choices = getattr(options, name), choices_in(hint)
+        if choices and value not in choices and value is not getattr(Options, name):
+            raise InputError(f"The {name} {value!r} is not one of {', '.join(choices)}.")
     for name in ("strength", "threshold", "pixel_size"):
         if getattr(options, name) is not None:
             _check_within(getattr(options, name), name, 0, math.inf if name == "threshold" else 1e9)
@@ -50,18 +48,8 @@ def checked(options: Options, stack: Stack) -> Options:
 
     count, channels = stack.sizes["T"], _channel_count(stack)
     scale = scale_of(options.scale)
-    exclude = sorted(
-        {
-            _index(k, "excluded frame", count)
-            for k in np.ravel(
-                list(
-                    np.atleast_1d(options.exclude)
-                    if np.isscalar(options.exclude)
-                    else options.exclude
-                )
-            )
-        }
-    )
+    listed = [options.exclude] if np.isscalar(options.exclude) else list(options.exclude)
+    exclude = sorted({_index(k, "excluded frame", count) for k in np.ravel(np.array(listed))})
     if count - len(exclude) < 2:
         raise InputError(
             f"Excluding {len(exclude)} of {count} frames leaves fewer than two. Exclude fewer."
@@ -77,7 +65,7 @@ def checked(options: Options, stack: Stack) -> Options:
 
     return replace(
         options,
-        scale=scale[0] if scale[0] == scale[1] else scale,
+        scale=scale[0] if scale[0] == scale[1] else (scale[0], scale[1]),
         axes=stack.axes,
         psf=_checked_psf(options, stack, channels),
         reference=None
@@ -102,7 +90,7 @@ def scale_of(scale: Any) -> Scale:
     return int(parts[0]), int(parts[1])
 
 
-def region_in(region: Any, stack: Stack) -> Region:
+def region_in(region: Any, stack: Stack) -> tuple[int, int, int, int]:
     """The region, or the whole frame for None."""
     rows, cols = stack.sizes["Y"], stack.sizes["X"]
     if region is None:

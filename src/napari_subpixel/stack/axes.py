@@ -56,12 +56,15 @@ def as_stack(frames: Any, axes: str | None = None) -> Stack:
     axes : str, optional
         One letter for each axis. It overrules whatever the input says of itself. One letter more
         splits frames that plainly repeat, as "TCYX" does two channels on alternate pages; only
-        then are a few pixels read.
+        then are a few pixels read. One letter fewer joins a file's two unnamed axes.
     """
     stack = _wrap(frames)
     _check_array(stack)
     if isinstance(axes, str) and len(axes.strip()) == stack.ndim + 1:
         stack = _split(stack)
+    elif isinstance(axes, str) and len(axes.strip()) == stack.ndim - 1 and stack.axes[:3] == "QQY":
+        data = stack.data if isinstance(stack.data, np.ndarray) else as_dask(stack.data)
+        stack = replace(stack, data=data.reshape(-1, *stack.shape[2:]), axes=stack.axes[1:])
     stack = _find_axes(stack) if axes is None else _rename(stack, _checked(axes, stack))
     _check_frames(stack)
     return stack
@@ -207,7 +210,7 @@ def _find_axes(stack: Stack) -> Stack:
     shape = stack.shape
     axes = list(_find_plane(axes_from_labels(stack.axes), shape))
     notes = []
-    frame_axis = _find_frame_axis("".join(axes), shape)
+    frame_axis = _find_frame_axis("".join(axes), shape, stack.axes.startswith("QQY"))
     if (was := axes[frame_axis]) != "T":
         if was != "Q":
             notes.append(f"The {AXIS_NAMES[was]} were taken as the frames.")
@@ -253,7 +256,7 @@ def _no_plane(axes: str, shape: Sequence[int]) -> InputError:
     )
 
 
-def _find_frame_axis(axes: str, shape: Sequence[int]) -> int:
+def _find_frame_axis(axes: str, shape: Sequence[int], can_join: bool) -> int:
     if "T" in axes and shape[axes.index("T")] > 1:
         return axes.index("T")
     long = [index for index, axis in enumerate(axes) if shape[index] > 1 and axis not in "YX"]
@@ -264,6 +267,7 @@ def _find_frame_axis(axes: str, shape: Sequence[int]) -> int:
         raise InputError(
             f"It is ambiguous which axis holds the frames: the axes are {_list(axes, shape)}. "
             f"Give `axes` with T for the frames, such as {_example(axes, candidates[0])}."
+            + (f" If both unnamed axes count frames, give T{axes[2:]}." if can_join else "")
         )
     if not long:
         raise _one_frame()

@@ -24,23 +24,31 @@ def find_period(stack: Stack) -> int | None:
     shape = [fft.next_fast_len(size + size // 2, real=True) for size in sketches.shape[1:]]
     spectra = fft.rfft2(sketches, shape)
 
-    def likeness(lag: int, pairs: int) -> np.ndarray:
-        """The correlation, at the best shift, of some pages with those `lag` later."""
-        early = np.random.default_rng(0).permutation(count - lag)[:pairs]
-        return fft.irfft2(spectra[early + lag] * spectra[early].conj(), shape).max((1, 2))
+    # A shifted page overlaps the other only in part, which must not count against it.
+    shifts = [np.abs(fft.fftfreq(size) * size) for size in shape]
+    overlap = np.outer(1 - shifts[0] / sketches.shape[1], 1 - shifts[1] / sketches.shape[2])
+    boost = 1 / np.maximum(overlap, 0.7).astype(np.float32)
 
-    longest = count // 3
+    def likeness(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The correlation of each pair of pages, at its best shift."""
+        return (boost * fft.irfft2(some * others.conj(), shape)).max((1, 2))
+
+    to_middle = np.sort(likeness(spectra, spectra[count // 2]))[:-1]
+    if to_middle[count // 8] > UNLIKE:  # Nearly all pages are alike, as in most stacks.
+        return None
+    # The upper quartile, because a channel or a plane that is empty is like nothing.
+    lags = np.arange(1, count // 3 + 2)
+    typical = [np.quantile(likeness(spectra[lag:], spectra[:-lag]), 0.75) for lag in lags]
+    best = lags[np.argmax(typical)]
+    period = next(lag for lag in lags if not best % lag and typical[lag - 1] >= 0.9 * max(typical))
+    *between, recurring = typical[:period]
     chance = 8 / np.sqrt(sketches[0].size)  # Small sketches differ this much by noise alone.
-    typical = [float(np.median(likeness(lag, 7))) for lag in range(1, longest + 1)]
-    for period in range(2, longest + 1):
-        *between, recurring = typical[:period]
-        is_peak = recurring >= max(ALIKE, *between, 0.95 * max(typical))
-        if is_peak and min(between) < min(UNLIKE * recurring, recurring - chance):
-            # It must hold throughout, and not only for a few pages that happen to be spoiled.
-            unlike = likeness(int(np.argmin(between)) + 1, count)
-            if np.median(unlike) < UNLIKE * np.quantile(likeness(period, count), 0.6):
-                return period
-    return None
+    is_plain = recurring >= ALIKE and 1 < period < lags[-1]
+    return (
+        int(period)
+        if is_plain and min(between) < min(UNLIKE * recurring, recurring - chance)
+        else None
+    )
 
 
 def _sketches(stack: Stack, count: int) -> np.ndarray:

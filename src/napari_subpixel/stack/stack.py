@@ -1,7 +1,7 @@
 """An array together with what its axes mean."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +85,11 @@ class Stack:
         """The `origin` of one stage position."""
         places = {axis: np.ravel(place) for axis, place in self.origin.items()}
         return {axis: float(one[position % len(one)]) for axis, one in places.items()}
+
+    def with_pixel_size(self, pixel_size: float | None) -> "Stack":
+        """This stack with another pixel size in micrometres, if one is given."""
+        typed = dict.fromkeys("YX", pixel_size) if pixel_size else {}
+        return replace(self, spacing=self.spacing | typed)
 
     def __len__(self) -> int:
         return self.shape[0]
