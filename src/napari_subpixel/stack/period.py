@@ -22,23 +22,26 @@ def find_period(stack: Stack) -> int | None:
         return None
     sketches = _sketches(stack, count)
     shape = [fft.next_fast_len(size + size // 2, real=True) for size in sketches.shape[1:]]
-    spectra = fft.rfft2(sketches, shape)
+    contrasts = np.sqrt((sketches**2).sum((1, 2))) + np.finfo(float).tiny
+    spectra = fft.rfft2((sketches / contrasts[:, None, None]).astype(np.float32), shape)
 
     # A shifted page overlaps the other only in part, which must not count against it.
     shifts = [np.abs(fft.fftfreq(size) * size) for size in shape]
     overlap = np.outer(1 - shifts[0] / sketches.shape[1], 1 - shifts[1] / sketches.shape[2])
     boost = 1 / np.maximum(overlap, 0.7).astype(np.float32)
 
-    def likeness(some: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """The correlation of each pair of pages, at its best shift."""
-        return (boost * fft.irfft2(some * others.conj(), shape)).max((1, 2))
+    def likeness(some: slice, others: slice) -> np.ndarray:
+        """Each pair's correlation at its best shift, lowered where their contrasts differ."""
+        best = (boost * fft.irfft2(spectra[some] * spectra[others].conj(), shape)).max((1, 2))
+        pair = np.broadcast_arrays(contrasts[some], contrasts[others])
+        return best * np.sqrt(np.minimum(*pair) / np.maximum(*pair))
 
-    to_middle = np.sort(likeness(spectra, spectra[count // 2]))[:-1]
+    to_middle = np.sort(likeness(slice(None), slice(count // 2, count // 2 + 1)))
     if to_middle[count // 8] > UNLIKE:  # Nearly all pages are alike, as in most stacks.
         return None
     # The upper quartile, because a channel or a plane that is empty is like nothing.
     lags = np.arange(1, count // 3 + 2)
-    typical = [np.quantile(likeness(spectra[lag:], spectra[:-lag]), 0.75) for lag in lags]
+    typical = [np.quantile(likeness(slice(lag, None), slice(-lag)), 0.75) for lag in lags]
     best = lags[np.argmax(typical)]
     period = next(lag for lag in lags if not best % lag and typical[lag - 1] >= 0.9 * max(typical))
     *between, recurring = typical[:period]
@@ -52,7 +55,7 @@ def find_period(stack: Stack) -> int | None:
 
 
 def _sketches(stack: Stack, count: int) -> np.ndarray:
-    """Small, band-passed pictures of unit length, (count, rows, columns), of the pages' middles."""
+    """Small, band-passed pictures, (count, rows, columns), of the pages' middles."""
     from scipy import ndimage
 
     bins = max(1, min(stack.sizes["Y"], stack.sizes["X"], 4 * SIDE) // SIDE)
@@ -66,6 +69,4 @@ def _sketches(stack: Stack, count: int) -> np.ndarray:
     pages = pages.reshape(count, pages.shape[1] // bins, bins, -1, bins)
     pages = np.nan_to_num(pages.astype(float), posinf=0, neginf=0).mean((2, 4))
     pages = ndimage.gaussian_filter(pages, (0, 1.5, 1.5))
-    pages -= ndimage.uniform_filter(pages, (1, 21, 21))
-    lengths = np.sqrt((pages**2).sum((1, 2), keepdims=True))
-    return (pages / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+    return pages - ndimage.uniform_filter(pages, (1, 21, 21))
