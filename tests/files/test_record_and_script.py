@@ -66,7 +66,7 @@ def test_names_stay_text_in_a_script(stack, tmp_path):
 
 
 def test_an_array_too_large_to_keep_is_read_again_or_named(stack, tmp_path, monkeypatch):
-    monkeypatch.setattr("napari_subpixel.pipeline.record.LARGEST_KEPT", 100)
+    monkeypatch.setattr("napari_subpixel.files.records.LARGEST_KEPT", 100)
     flat = np.random.default_rng(1).normal(1000, 10, SHAPE)
     record = sp.reconstruct(stack, flat=flat).as_stack().record
     with pytest.raises(sp.InputError, match=r"`flat`.*came from no file"):

@@ -9,6 +9,7 @@ import zarr
 from simulation import fibres, jitter, simulate, texture
 
 import napari_subpixel as sp
+from napari_subpixel.pipeline import stages
 from napari_subpixel.stack import store
 
 SHIFTS = jitter(10, np.random.default_rng(0))
@@ -81,6 +82,28 @@ def test_each_channel_has_its_own_psf():
         assert result.imager({"C": channel}).solver.optics.width == pytest.approx(psf, rel=0.04)
         alone = sp.reconstruct(frames[:, channel], psf=psf).image
         assert stacks[channel].error(result.image[channel]) < 1.1 * stacks[channel].error(alone)
+
+
+@pytest.mark.parametrize(
+    "options", [{"axes": "TCYX"}, {"axes": "TZYX"}, {"axes": "TCYX", "window": 5}]
+)
+def test_the_joint_estimation_runs_for_several_planes(channels, options):
+    stacks, frames, _ = channels
+    result = sp.reconstruct(frames, psf=0.3, prior="huber", **options)
+    assert len(result.convergence.joint) >= 2
+    assert np.all(np.diff(result.convergence.joint) <= 0)
+    assert stacks[0].shift_error(result.shifts) < 0.005
+
+
+@pytest.mark.parametrize("count", [2, 9])
+def test_each_plane_is_surveyed_once(channels, count, monkeypatch):
+    surveyed, survey_all = [], stages.survey_all
+    monkeypatch.setattr(
+        stages, "survey_all", lambda planes: surveyed.extend(planes) or survey_all(planes)
+    )
+    result = sp.reconstruct(channels[1][:, np.arange(count) % 3], axes="TCYX", psf=0.3)
+    assert len(surveyed) == count
+    assert all(channels[0][c % 3].error(image) < 3 for c, image in enumerate(result.image))
 
 
 def test_positions_are_registered_apart():

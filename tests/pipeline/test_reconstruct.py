@@ -1,5 +1,7 @@
 """The image, against known truths."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,8 +10,9 @@ from scipy import ndimage
 from simulation import decibels, fibres, jitter, simulate, spots, texture
 
 import napari_subpixel as sp
+from napari_subpixel.solver.priors import PriorName
 
-PRIORS = ["adaptive", "huber", "gaussian", "mean"]
+PRIORS = get_args(PriorName)
 
 
 @pytest.mark.parametrize("prior", PRIORS)

@@ -62,6 +62,17 @@ def test_fusion_is_the_adjoint_and_the_square_of_sampling(scale, seed, turn, hol
     assert fused.energy == pytest.approx(np.nansum(seen * block**2 + 0 * su), rel=1e-4)
 
 
+@given(seeds, st.sampled_from([0, 0.05]))
+def test_the_sums_of_separate_frames_add(seed, turn):
+    rng = np.random.default_rng(seed)
+    sampling, _, block, weights = problem((2, 3), rng, turn, holes=0.05)
+    first = np.arange(len(block)) < 2
+    parts = fuse(block, sampling, weights * first) + fuse(block, sampling, weights * ~first)
+    whole, spline = fuse(block, sampling, weights), random_image(sampling.tile.fine_shape, rng)
+    np.testing.assert_allclose(parts.data, whole.data, atol=1e-4)
+    np.testing.assert_allclose(parts.apply(spline), whole.apply(spline), atol=1e-4)
+
+
 def lopsided_spot():
     spot = np.zeros((15, 15))
     spot[7, 7], spot[8, 9] = 2, 1
