@@ -75,6 +75,26 @@ def test_numbered_images_that_the_shell_listed_are_one_stack(subpixel, sample):
     np.testing.assert_allclose(sp.read("again.tif"), sp.reconstruct(sample.stack).image, rtol=1e-5)
 
 
+def test_clipping_is_told_and_a_repeat_keeps_the_type(subpixel, sample):
+    frames = sample.stack.data * (255 / sample.stack.data.max())
+    tifffile.imwrite("dim.tif", frames.astype(np.uint16))
+    assert "were clipped to fit uint8" in subpixel("run dim.tif -o out.tif --dtype uint8")
+    subpixel("run --repeat out.tif -o again.tif")
+    np.testing.assert_array_equal(sp.read("again.tif"), sp.read("out.tif"), strict=True)
+
+
+def test_two_channels_on_alternate_pages_in_two_files(subpixel, sample):
+    pages = np.stack([sample.stack.data, sample.stack.data[:, ::-1]], 1).reshape(16, 48, 56)
+    tifffile.imwrite("rec_1.tif", pages[:9])
+    tifffile.imwrite("rec_2.tif", pages[9:])
+    for command in ("check", "run -o out.tif"):
+        assert "period of 2" in subpixel(f"{command} rec_1.tif rec_2.tif", status=1)
+    subpixel("check rec_1.tif rec_2.tif --axes TYX")
+    subpixel("run rec_1.tif rec_2.tif -o out.tif --axes TCYX --registration-channel 0")
+    subpixel("run --repeat out.tif -o again.tif")
+    assert sp.read("again.tif").sizes == {"C": 2, "Y": 96, "X": 112}
+
+
 def test_a_run_is_repeated_after_its_side_files_are_gone(subpixel, sample):
     rng = np.random.default_rng(0)
     side = {
@@ -116,6 +136,7 @@ def test_stage_positions_work_however_the_camera_is_mounted(subpixel, sample, or
         ("run in.tif -o in.tif --overwrite", "overwrite the input"),
         ("run in.tif -o flat.tif", "exists already"),
         ("run in.tif -o flat.tif --flat flat.tif --overwrite", "overwrite the input"),
+        ("run in.tif -o out.tif --dtype uint8", "uint8 holds only 0 to 255"),
         ("run in.tif -o out.png", ".ome.tif"),
         ("run flat.tif -o out.tif", "single 2D image"),
         ("run in.tif -o out.tif --scale 2.5", "whole number"),

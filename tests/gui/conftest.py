@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from napari import settings
 from napari.components import ViewerModel
+from npe2 import PluginManager
 from qtpy.QtWidgets import QFileDialog
 from scipy.special import erf
 
@@ -59,6 +60,7 @@ def viewer(real_viewer, settle):
 @pytest.fixture
 def model(qapp):
     """A viewer without a window, for geometry."""
+    PluginManager.instance().discover()  # Otherwise only a window would do that.
     return ViewerModel()
 
 

@@ -5,7 +5,8 @@ import pytest
 from scipy import ndimage
 
 import napari_subpixel as sp
-from napari_subpixel.stack.axes import as_stack, check_one_subject
+from napari_subpixel.stack.axes import as_stack
+from napari_subpixel.stack.period import find_period
 
 
 def pages(scenes, shifts, noise=0.2):
@@ -20,8 +21,9 @@ def pages(scenes, shifts, noise=0.2):
 @pytest.mark.parametrize("period", [2, 3, 4, 7])
 def test_pictures_in_turn_are_refused_until_axes_split_them(period):
     frames = pages(period, np.random.default_rng(1).integers(-8, 8, (6 * period + 1, 2)))
-    with pytest.raises(sp.InputError, match=f"period of {period}.*TCYX or TZYX"):
-        check_one_subject(as_stack(frames))
+    for run in (sp.reconstruct, sp.register, sp.quick_verdict):
+        with pytest.raises(sp.InputError, match=f"period of {period}.*TCYX or TZYX"):
+            run(frames)
     split = as_stack(sp.Stack(frames, "TYX", {"T": 1.0}), "TZYX")
     np.testing.assert_array_equal(split, frames[:-1].reshape(6, period, 64, 64))
     assert (split.spacing, "last 1 " in split.notes[0]) == ({"T": period}, True)
@@ -37,6 +39,6 @@ def test_an_empty_channel_on_every_other_page_is_noticed():
 @pytest.mark.parametrize("step", [2, 18])
 def test_a_stage_that_goes_round_is_no_period(noise, step):
     stack = as_stack(pages(1, [(0, 0), (0, step), (step, step), (step, 0)] * 5, noise))
-    check_one_subject(stack)
+    assert find_period(stack) is None
     with pytest.raises(sp.InputError, match="have 4 letters"):
         as_stack(stack, "TCYX")

@@ -1,32 +1,29 @@
-"""Many stacks in one call: which they are, which are done, and how each went."""
+"""Many stacks in one call: which are done, and how each went."""
 
-import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from ..files.names import natural_key
-from ..files.paths import SUFFIXES, TIFF_SUFFIXES, find_files, is_zarr
-from ..files.read import files_of, is_one_frame, read
+from ..files.atomic import check_writable
+from ..files.paths import SUFFIXES, is_zarr
+from ..files.read import read
 from ..stack.errors import InputError
 from ..stack.progress import Progress, report
-from ..stack.stack import Stack
-from .job import CommandRequest, StackJob, process, read_sources, split_name
+from . import summary
+from .discovery import MARK, find_stacks, result_stems
+from .job import CommandRequest, StackJob, process, read_sources
 from .terminal import explain, progress_bar, say
-
-_MARK = "-subpixel"
-_OUR_OUTPUT = re.compile(rf".*{_MARK}(-\w+)?\.ome\.(tif|zarr)")
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How one stack went."""
+    """How one stack went: its row of the batch's table, and the words for its line."""
 
     state: Literal["done", "skipped", "failed"]
-    lines: list[str]
+    row: summary.Row
+    text: str
 
 
 def is_folder(output: Path) -> bool:
@@ -36,53 +33,35 @@ def is_folder(output: Path) -> bool:
     return output.suffix.lower() not in (*SUFFIXES, ".npy", ".h5", ".csv", ".gif")
 
 
-def plan_jobs(
-    sources: Sequence[Path], folder: Path, format: str, request: CommandRequest, overwrite: bool
-) -> list[StackJob]:
-    """A job for each stack. Results keep the stacks' names and subfolders, so none collide."""
-    found = [
-        stack
-        for source in sources
-        for stack in _stacks_in(source, folder) or [source]
-        if not _OUR_OUTPUT.fullmatch(stack.name) and stack not in request.files
+def run_batch(
+    sources: Sequence[Path],
+    folder: Path,
+    format: str,
+    request: CommandRequest,
+    overwrite: bool,
+    client: Any,
+) -> int:
+    """Run every stack, with one line for each and one table for all. Returns the exit status."""
+    check_writable(folder / summary.NAME, overwrite=True, inputs=request.files)
+    stacks = find_stacks(sources, folder, request.files)
+    ending = f"{MARK}.ome.{'zarr' if format == 'zarr' else 'tif'}"
+    jobs = [
+        StackJob([stack], folder / f"{stem}{ending}", request, overwrite)
+        for stack, stem in zip(stacks, result_stems(stacks), strict=True)
     ]
-    if not found:
-        raise InputError("There is no stack to reconstruct: the inputs are results already.")
-    stacks = list(_once_each(found))
-    common = Path(os.path.commonpath([stack.parent for stack in stacks]))
-    names = [Path(re.sub(r"[*?]", "_", str(stack.relative_to(common)))) for stack in stacks]
-    stems = [_without_suffix(name) for name in names]
-    counts = Counter(stem.lower() for stem in stems)
-    ending = f"{_MARK}.ome.{'zarr' if format == 'zarr' else 'tif'}"
-    outputs = [
-        folder / f"{stem if counts[stem.lower()] == 1 else name}{ending}"
-        for name, stem in zip(names, stems, strict=True)
-    ]
-    return [
-        StackJob([one], out, request, overwrite) for one, out in zip(stacks, outputs, strict=True)
-    ]
-
-
-def _without_suffix(name: Path) -> str:
-    return str(name.with_name(split_name(name)[0]) if name.suffix.lower() in SUFFIXES else name)
-
-
-def run_batch(jobs: Sequence[StackJob], client: Any) -> int:
-    """Run every job, tell how each went, and end with a summary. Returns the exit status."""
-    counts: Counter[str] = Counter()
-    failures = []
     on_cluster = client is not None and len(jobs) > 1
     outcomes = _on_cluster(jobs, client) if on_cluster else _one_by_one(jobs, client)
-    for number, (job, outcome) in enumerate(outcomes, 1):
-        counts[outcome.state] += 1
-        say([f"[{number}/{len(jobs)}] {job.sources[0]}: {outcome.state}"])
-        say("  " + line.replace("\n", "\n  ") for line in outcome.lines)
-        if outcome.state == "failed":
-            source, cause = job.sources[0], outcome.lines[0]
-            failures.append(f"  {cause}" if str(source) in cause else f"  {source}: {cause}")
-    say([f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed"])
-    say(failures)
-    return 1 if failures else 0
+    rows: dict[Path, summary.Row] = {job.output: {} for job in jobs}
+    try:
+        for number, (job, outcome) in enumerate(outcomes, 1):
+            rows[job.output] = {"input": str(job.sources[0]), **outcome.row, "state": outcome.state}
+            text = " ".join(outcome.text.splitlines())
+            say([f"[{number}/{len(jobs)}] {job.sources[0]}: {outcome.state}; {text}"])
+    finally:  # After an interruption too, the table must match the results beside it.
+        table = summary.write_summary(folder, rows, request.files)
+    counts = Counter(row["state"] for row in rows.values())
+    say([f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed: {table}"])
+    return 1 if counts["failed"] else 0
 
 
 def attempt(job: StackJob, client: Any = None) -> Outcome:
@@ -90,25 +69,44 @@ def attempt(job: StackJob, client: Any = None) -> Outcome:
     try:
         if job.output.exists() and not job.overwrite:
             record = read(job.output).record or {}
-            stack = read_sources(job.sources, job.request.flags)
-            if record.get("command") != job.signature(stack):
-                raise InputError(
-                    f"{job.output} exists, but is of other options or another input. Choose "
-                    "another folder, or give --overwrite."
-                )
-            missing = zip(job.request.extras, job.outputs[1:], strict=True)
-            extras = tuple(name for name, path in missing if not path.exists())
-            if not extras:
-                return Outcome("skipped", [])
-            job = replace(job, request=replace(job.request, extras=extras), overwrite=True)
-        return Outcome("done", process(job, client))
+            current = _current_extras(job, record.get("command") or {})
+            missing = tuple(name for name in job.request.extras if name not in current)
+            if not missing:
+                row = summary.row_of(record)
+                return Outcome("skipped", row, summary.in_brief(row))
+            request = replace(job.request, extras=missing)
+            job = replace(job, request=request, overwrite=True, kept=current)
+        saved = process(job, client)
+        row = summary.row_of(saved.record)
+        return Outcome("done", row, ". ".join([summary.in_brief(row), *saved.warnings]))
     except Exception as error:
-        return Outcome("failed", [explain(error)])
+        return _failed(error)
+
+
+def _current_extras(job: StackJob, command: dict[str, Any]) -> tuple[str, ...]:
+    """The extra outputs that belong to the existing result, which must be this job's own."""
+    signature = job.signature(read_sources(job.sources, job.request.flags))
+    stated = {"fingerprint": signature["fingerprint"]} | command  # Release 0.1 kept none.
+    differing = [job.output] if any(stated.get(key) != signature[key] for key in signature) else []
+    listed = command.get("extras", ())
+    differing += [
+        path for name in job.request.extras if name not in listed for path in job.existing(name)
+    ]
+    if differing:
+        raise InputError(
+            f"{differing[0]} exists, but is of other options or another input. Choose another "
+            "folder, or give --overwrite."
+        )
+    return tuple(name for name in listed if job.is_written(name))
+
+
+def _failed(error: Exception) -> Outcome:
+    return Outcome("failed", {"reason": explain(error)}, explain(error))
 
 
 def _one_by_one(jobs: Sequence[StackJob], client: Any) -> Iterator[tuple[StackJob, Outcome]]:
     for number, job in enumerate(jobs, 1):
-        with progress_bar(f"[{number}/{len(jobs)}] {job.sources[0].name}"):
+        with progress_bar(f"[{number}/{len(jobs)}] {job.sources[0].name}", logs=False):
             outcome = attempt(job, client)
         yield job, outcome
 
@@ -118,60 +116,12 @@ def _on_cluster(jobs: Sequence[StackJob], client: Any) -> Iterator[tuple[StackJo
     from distributed import as_completed
 
     waiting = {client.submit(attempt, job, pure=False): job for job in jobs}
-    with progress_bar("On the cluster"):
+    with progress_bar("On the cluster", logs=False):
         for done, future in enumerate(as_completed(list(waiting), loop=client.loop), 1):
             report(Progress("Reconstructing", done, len(jobs)))
             try:
                 outcome = future.result()
             except Exception as error:  # The stack took down every worker that tried it.
-                outcome = Outcome("failed", [explain(error)])
+                outcome = _failed(error)
             future.release()
             yield waiting[future], outcome
-
-
-def _stacks_in(source: Path, output: Path) -> list[Path]:
-    """The stacks that a path stands for. One that cannot be read stays, to fail in its turn."""
-    if source.is_file() or is_zarr(source):
-        return [source]
-    files = _images_in(source)
-    if len(files) > 1 and _are_one_stack(source, files):
-        return [source]
-    inside = sorted(source.iterdir(), key=natural_key) if source.is_dir() else []
-    folders = [
-        folder
-        for folder in inside
-        if folder.is_dir() and not (folder.is_symlink() or is_zarr(folder))
-        if folder != output and not folder.name.startswith(".")
-    ]
-    return files + [stack for folder in folders for stack in _stacks_in(folder, output)]
-
-
-def _images_in(source: Path) -> list[Path]:
-    try:
-        return [file for file in find_files(source) if not _OUR_OUTPUT.fullmatch(file.name)]
-    except InputError:
-        return []
-
-
-def _are_one_stack(source: Path, files: Sequence[Path]) -> bool:
-    whole = _peek(source)
-    if whole is not None and len(files_of(whole)) > len(files) / 2:
-        return True
-    return {is_one_frame(stack) for stack in map(_peek, files) if stack is not None} == {True}
-
-
-def _once_each(stacks: Sequence[Path]) -> Iterator[Path]:
-    """The files of one OME or Micro-Manager set are a single stack."""
-    seen: set[Path] = set()
-    for path in stacks:
-        if path not in seen:
-            stack = _peek(path) if path.suffix.lower() in TIFF_SUFFIXES else None
-            seen.update([path], files_of(stack) if stack else ())
-            yield path
-
-
-def _peek(path: Path) -> Stack | None:
-    try:
-        return read(path)
-    except InputError:
-        return None

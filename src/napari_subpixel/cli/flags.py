@@ -78,7 +78,7 @@ def flag_class(names: Collection[str] | None = None) -> type:
 
 def given(flags: Any) -> dict[str, Any]:
     """The flags that were typed. Files get their absolute paths, which hold on a worker too."""
-    from ..files.read import absolute
+    from ..files.paths import absolute
 
     typed = {k: v for k, v in asdict(flags).items() if v is not None} if flags else {}
     for name in {"psf", *_FILES} & set(typed):
@@ -117,7 +117,7 @@ def known_registration(
     """The `registration` option, if its flag was typed, and notes on it."""
     if "registration" not in typed:
         return {}, ()
-    from ..files.read import SUFFIXES
+    from ..files.paths import SUFFIXES
 
     path = Path(typed["registration"])
     if path.suffix.lower() in SUFFIXES:

@@ -1,10 +1,11 @@
 """One stack, from its file to its saved result."""
 
+import hashlib
 import math
 import re
+import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,12 @@ import numpy as np
 import napari_subpixel as sp
 
 from ..files.atomic import check_writable
+from ..files.paths import contents
+from ..files.pixel_types import check_holds
 from ..files.read import files_of, read
+from ..files.records import plain
 from ..files.tables import write_table
-from ..files.write import image_format, write_image
+from ..files.write import image_format, save_image
 from ..pipeline.record import options_from_record
 from ..stack.axes import as_stack
 from ..stack.errors import InputError
@@ -24,6 +28,7 @@ from ..stack.stack import Stack
 from .flags import known_registration, named_files, to_options
 from .views import VIEWS, view_stacks
 
+EXTRAS = ("frames", "report", *VIEWS)
 LARGEST_HELD = 2**28  # Bytes. A larger result is solved tile by tile as it is written.
 
 
@@ -57,16 +62,19 @@ class StackJob:
     output: Path
     request: CommandRequest
     overwrite: bool = False
+    kept: tuple[str, ...] = ()  # Extra outputs that an identical run has written already.
 
     def signature(self, stack: Stack) -> dict[str, Any]:
         """What tells whether an existing result is the one that this job would make."""
         read_from = [*files_of(stack), *self.request.files]
-        states = [file.stat() for file in read_from if file.exists()]
+        states = [file.stat() for path in read_from for file in contents(path)]
+        stamps = [(state.st_size, state.st_mtime_ns) for state in states]
         return {
             **{name: value for name, value in asdict(self.request).items() if name != "extras"},
             "input": str(stack.source),
             "bytes": sum(state.st_size for state in states),
             "modified": max(state.st_mtime_ns for state in states),
+            "fingerprint": hashlib.sha256(repr(stamps).encode()).hexdigest(),
         }
 
     def beside(self, name: str) -> Path:
@@ -75,11 +83,23 @@ class StackJob:
         suffix = {"frames": ".csv", "report": ".html"}.get(name, suffix)
         return self.output.with_name(f"{stem}-{name}{suffix}")
 
-    @property
-    def outputs(self) -> list[Path]:
-        """All that it writes, but only the first level: their number is not yet known."""
-        names = ("level1" if name == "levels" else name for name in self.request.extras)
-        return [self.output, *map(self.beside, names)]
+    def existing(self, name: str) -> list[Path]:
+        """The files of an extra output that are there, from whichever run."""
+        names = [f"level{number}" for number in range(1, 9)] if name == "levels" else [name]
+        return [path for path in map(self.beside, names) if path.exists()]
+
+    def is_written(self, name: str) -> bool:
+        """Whether an extra output is whole. The first level is written last."""
+        return self.beside("level1" if name == "levels" else name).exists()
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    """What there is to tell of a finished job."""
+
+    record: dict[str, Any]
+    warnings: list[str]  # Those of the `lines` that even a batch must show.
+    lines: list[str]
 
 
 def read_sources(sources: Sequence[Path], typed: dict[str, Any]) -> Stack:
@@ -116,7 +136,9 @@ def recorded_input(request: CommandRequest) -> tuple[list[Path], CommandRequest]
         )
     series = {} if source["series"] is None else {"series": source["series"]}
     request = replace(request, flags=series | request.flags)
-    if list(shape := read_sources(files, request.flags).shape) != source["shape"]:
+    stack = read_sources(files, request.flags)
+    stack = stack if stack.ndim == len(source["axes"]) else as_stack(stack, source["axes"])
+    if list(shape := stack.shape) != source["shape"]:
         raise InputError(
             f"{source['path']} is {describe(shape)}, but the run was on "
             f"{describe(source['shape'])}. Name the stack on the command line."
@@ -124,41 +146,54 @@ def recorded_input(request: CommandRequest) -> tuple[list[Path], CommandRequest]
     return files, request
 
 
-def process(job: StackJob, client: Any = None) -> list[str]:
-    """Reconstruct and save. Returns what there is to tell."""
+def process(job: StackJob, client: Any = None) -> SavedRun:
+    """Reconstruct and save."""
     image_format(job.output)
-    stack = read_sources(job.sources, job.request.flags)
-    inputs = [*files_of(stack), *job.request.files]
-    for path in job.outputs:
-        check_writable(path, overwrite=job.overwrite, inputs=inputs)
-    options = job.request.options()
+    request, stack = job.request, read_sources(job.sources, job.request.flags)
+    stack = replace(stack, side_files=tuple(request.files))
+    replaced = [path for name in request.extras for path in job.existing(name)]
+    for path in (job.output, *replaced):
+        check_writable(path, overwrite=job.overwrite, inputs=stack.inputs)
+    command = job.signature(stack) | {"extras": [*job.kept, *request.extras]}
+    options = request.options()
     lazy = client is not None or _result_bytes(stack, options) > LARGEST_HELD
-    registration, notes = known_registration(job.request.flags, stack, options)
+    check_holds(request.dtype, stack)
+    registration, notes = known_registration(request.flags, stack, options)
     result = sp.reconstruct(stack, lazy=lazy, client=client, **options, **registration)
-    image = result.as_stack()
-    record = {**(image.record or {}), "command": job.signature(stack)}
+    image, resolution = result.as_stack(), result.resolution
+    record = {**(image.record or {}), "command": command}
     record["notes"] = [*notes, *record["notes"]]
-    save = partial(write_image, overwrite=job.overwrite, inputs=inputs, client=client)
-    save(job.output, replace(image, record=record), dtype=job.request.dtype)
-    written = []
-    for name in job.request.extras:
-        if name in VIEWS:
-            views = view_stacks(result, name)
-            written += [save(job.beside(part), view) for part, view in views]
-            continue
-        written.append(job.beside(name))
-        if name == "frames":
-            write_table(job.beside(name), result.frame_table, job.overwrite, inputs=inputs)
-        else:
-            result.report(job.beside(name), overwrite=job.overwrite)
+    record["resolution"] = {"value": plain(resolution.value), "unit": resolution.unit}
+    image = replace(image, record=record)
+    warnings = save_image(job.output, image, request.dtype, overwrite=job.overwrite, client=client)
+    # The record now lists these as its own, so they go at once, in case the run is cut short.
+    for path in replaced:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    written = [path for name in request.extras for path in _save_extra(job, result, name, client)]
+    old = [path for name in EXTRAS if name not in command["extras"] for path in job.existing(name)]
+    warnings += [
+        f"{path.name} is left from an earlier run, and is not of this one." for path in old
+    ]
     size = f", {image.pixel_size:.4g} µm a pixel" if image.pixel_size else ""
-    return [
+    lines = [
         *record["notes"],
         str(result.verdict),
-        str(result.resolution),
+        str(resolution),
         f"Wrote {job.output} ({image.axes}, {describe(image.shape)}{size})",
         *(f"Wrote {path}" for path in written),
     ]
+    return SavedRun(record, warnings, lines + warnings)
+
+
+def _save_extra(job: StackJob, result: Any, name: str, client: Any) -> list[Path]:
+    if name == "frames":
+        write_table(job.beside(name), result.frame_table, inputs=result.stack.inputs)
+    elif name == "report":
+        result.report(job.beside(name))
+    else:
+        for part, view in reversed(list(view_stacks(result, name))):
+            save_image(job.beside(part), view, client=client)
+    return job.existing(name)
 
 
 def _result_bytes(stack: Stack, options: dict[str, Any]) -> float:

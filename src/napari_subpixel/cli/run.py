@@ -20,7 +20,7 @@ def run(
     *inputs: Path,
     output: Output,
     flags: Flags | None = None,
-    dtype: Literal["float32", "uint8", "uint16", "uint32", "int16"] = "float32",
+    dtype: Literal["float32", "uint8", "uint16", "uint32", "int16"] | None = None,
     format: Literal["tiff", "zarr"] = "tiff",
     table: Switch = False,
     report: Switch = False,
@@ -37,9 +37,10 @@ def run(
         Stacks, folders or patterns. Numbered images of one frame each make one stack.
     output
         The result, ending in .tif or .zarr. Any other name is a folder for a batch, which goes on
-        past a bad file and skips what is finished.
+        past a bad file, skips what is finished and writes one table of all verdicts.
     dtype
-        The type of the saved pixels. Integers are rounded and clipped.
+        The type of the saved pixels: by default float32, or that of the repeated result. An integer
+        type must hold the frames' own values.
     format
         The format of a batch's results: OME-TIFF or OME-Zarr.
     table
@@ -57,23 +58,25 @@ def run(
     overwrite
         Replace outputs that exist. An input is never replaced.
     """
-    from ..files.read import absolute
-    from .batch import is_folder, plan_jobs, run_batch
+    from ..files.paths import absolute
+    from ..files.read import read
+    from .batch import is_folder, run_batch
     from .job import CommandRequest, StackJob, process, recorded_input, view_names
 
     extras = (*["frames"] * table, *["report"] * report, *view_names(views))
-    request = CommandRequest(given(flags), str(absolute(repeat)) if repeat else None, dtype, extras)
+    kind = dtype or (read(repeat).dtype.name if repeat else "float32")
+    request = CommandRequest(given(flags), str(absolute(repeat)) if repeat else None, kind, extras)
     request.options()  # A mistake that all stacks would share is raised once, here.
     sources, output = [absolute(path) for path in inputs], absolute(output)
     if not sources and repeat is None:
         raise InputError("Name the stack to reconstruct, as in: subpixel run in.tif -o out.tif")
     with _connect(scheduler) as client:
         if is_folder(output) and sources:
-            return run_batch(plan_jobs(sources, output, format, request, overwrite), client)
+            return run_batch(sources, output, format, request, overwrite, client)
         if not sources:
             sources, request = recorded_input(request)
         with progress_bar(sources[0].name):
-            lines = process(StackJob(sources, output, request, overwrite), client)
+            lines = process(StackJob(sources, output, request, overwrite), client).lines
     say(lines)
     return 0
 

@@ -134,7 +134,7 @@ def _open(inputs: tuple[Path, ...], flags: Any) -> tuple[dict[str, Any], Stack]:
     from .job import read_sources
 
     typed = given(flags)
-    stack = as_stack(read_sources(inputs, typed), typed.pop("axes", None))
+    stack = as_stack(read_sources(inputs, typed), typed.get("axes"))
     return typed, stack.with_pixel_size(typed.get("pixel_size"))
 
 
@@ -143,11 +143,10 @@ def _check_output(
 ) -> list[Path]:
     """Refuse an output before the work is done. Returns the files that it must spare."""
     from ..files.atomic import check_writable
-    from ..files.read import files_of
     from ..files.write import image_format
 
     if is_image:
         image_format(output)
-    protected = [*files_of(stack), *named_files(typed)]
+    protected = [*stack.inputs, *named_files(typed)]
     check_writable(output, overwrite=overwrite, inputs=protected)
     return protected

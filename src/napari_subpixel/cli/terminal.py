@@ -27,8 +27,8 @@ def explain(error: BaseException) -> str:
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[None]:
-    """Show the stages of whatever runs inside: as a bar, or in a log as one line each."""
+def progress_bar(title: str, logs: bool = True) -> Iterator[None]:
+    """Show the stages of whatever runs inside: as a bar, or if it `logs` as one line each."""
     from rich import progress as bars
     from rich.console import Console
 
@@ -49,7 +49,7 @@ def progress_bar(title: str) -> Iterator[None]:
         def show(progress: Progress) -> None:
             text = f"{title}: {progress.stage}"
             bar.update(task, description=text, completed=progress.done, total=progress.total)
-            if bar.disable and text not in logged:
+            if logs and bar.disable and text not in logged:
                 logged.add(text)
                 console.print(text, soft_wrap=True)
 

@@ -16,7 +16,7 @@ def check_writable(
 ) -> Path:
     """The absolute path, unless writing there would destroy something that must stay."""
     path = absolute(path)
-    for source in inputs:
+    for source in dict.fromkeys(inputs):
         if source is not None and _would_harm(path, Path(source)):
             raise InputError(
                 f"Writing {path} would overwrite the input {source}. Choose another name."

@@ -46,6 +46,15 @@ def find_files(path: Path) -> list[Path]:
     return sorted(files, key=natural_key)
 
 
+def contents(path: Path) -> list[Path]:
+    """The files whose change would change what is read from a path: in a Zarr store, all."""
+    if is_zarr(path):
+        return sorted(file for file in path.rglob("*") if file.is_file())
+    return (
+        [path] if path.is_file() else [one for file in find_files(path) for one in contents(file)]
+    )
+
+
 def is_zarr(path: Path) -> bool:
     """Whether `path` is a Zarr store, whatever its name."""
     return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))

@@ -31,12 +31,13 @@ def check_holds(dtype: DTypeLike | None, frames: Stack) -> None:
     if wanted.kind == "f" or np.can_cast(frames.dtype, wanted):
         return
 
-    def extremes(index: int) -> tuple[float, float]:
+    def extremes(index: tuple[int, ...]) -> tuple[float, float]:
         values = np.asarray(frames[index])
         values = values[np.isfinite(values)]
         return (float(values.min()), float(values.max())) if values.size else (np.inf, -np.inf)
 
-    lows, highs = zip(*each(extremes, range(len(frames)), "Checking the range"), strict=True)
+    planes = np.ndindex(frames.shape[: len(frames.axes.rstrip("S")) - 2])
+    lows, highs = zip(*each(extremes, planes, "Checking the range"), strict=True)
     low, high, limits = min(lows), max(highs), np.iinfo(wanted)
     found = f"The frames' values run from {low:g} to {high:g}"
     if np.rint(low) < limits.min or np.rint(high) > limits.max:

@@ -26,7 +26,6 @@ from .paths import (
     common_folder,
     find_files,
 )
-from .planes import Planes
 from .series import append, choose_series, join
 from .tiff import read_tiff
 from .video import read_video
@@ -69,7 +68,7 @@ def read(path: PathLike | Sequence[PathLike], *, series: int | None = None) -> S
         is_list = {absolute(one) for one in path} == set(files)
         source = (len(files) > 1 and common_folder(files)) or files[0]
     stack = _read_file(files[0], series)
-    if len(files) > 1 and not set(files) <= set(files_of(stack)):
+    if len(files) > 1 and not set(files) <= set(stack.files):
         stack = _read_several(files, series, is_list)
     check_size(stack.shape, stack.axes)
     spacing = {axis: step for axis, step in stack.spacing.items() if axis in stack.axes}
@@ -91,9 +90,9 @@ def read(path: PathLike | Sequence[PathLike], *, series: int | None = None) -> S
 
 def files_of(stack: Stack) -> list[Path]:
     """The files that hold a stack's pixels, as far as is known."""
-    if isinstance(stack.data, Planes):
-        return list(stack.data.files)
-    return [] if stack.source is None else [stack.source]
+    if stack.source is None:
+        return []
+    return list(stack.files or getattr(stack.data, "files", [stack.source]))
 
 
 def is_one_frame(stack: Stack) -> bool:
@@ -102,6 +101,11 @@ def is_one_frame(stack: Stack) -> bool:
 
 
 def _read_file(path: Path, series: int | None) -> Stack:
+    stack = _read_format(path, series)
+    return replace(stack, files=tuple(getattr(stack.data, "files", [path])))
+
+
+def _read_format(path: Path, series: int | None) -> Stack:
     suffix = path.suffix.lower()
     if path.is_dir():
         from .ome_zarr import read_zarr
@@ -177,7 +181,7 @@ def _read_recording(files: Sequence[Path], series: int | None) -> Stack:
     else:
         stack = append(list(_each(files, series)), files)
     note = f"{len(files)} files, from {files[0].name} on, were joined as one recording."
-    return replace(stack, notes=(*stack.notes, note), record=None)
+    return replace(stack, notes=(*stack.notes, note), record=None, files=tuple(stack.data.files))
 
 
 def _as_frames(stacks: Sequence[Stack], numbering: Numbering) -> Stack:
@@ -190,4 +194,5 @@ def _as_frames(stacks: Sequence[Stack], numbering: Numbering) -> Stack:
                 f"{describe(stack.shape)} {stack.dtype}. Choose the frames with a pattern."
             )
     stack = join(stacks, numbering.shape, numbering.axes)
-    return replace(stack, notes=(*stack.notes, *numbering.notes), record=None)
+    notes, held = (*stack.notes, *numbering.notes), getattr(stack.data, "files", files)
+    return replace(stack, notes=notes, record=None, files=tuple(held))

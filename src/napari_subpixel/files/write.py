@@ -17,7 +17,6 @@ from .atomic import atomic
 from .layout import arrange
 from .paths import PathLike, absolute
 from .pixel_types import checked_dtype, clipping_note
-from .read import files_of
 from .stored import to_stored
 from .write_tiff import write_tiff
 
@@ -79,7 +78,7 @@ def save_image(
     is_zarr = image_format(path) == "zarr"
     stack, saved_as = _named(stack), checked_dtype(dtype, stack.dtype)
     laid_out, stored = _lay_out(stack, keep_colours=not is_zarr), to_stored(stack)
-    protected = [*inputs, stack.source, *files_of(stack), *recorded_files(stack.record)]
+    protected = [*inputs, *stack.inputs, *recorded_files(stack.record)]
     with atomic(path, overwrite=overwrite, inputs=protected) as partial:
         if is_zarr:
             from .write_zarr import write_zarr

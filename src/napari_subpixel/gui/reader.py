@@ -11,7 +11,8 @@ from napari.types import FullLayerData
 
 import napari_subpixel as sp
 
-from ..files.layout import as_dask
+from ..stack.errors import InputError
+from ..stack.lazy import as_dask
 from ..stack.stack import Stack
 from .layers.origin import KEY, Origin
 from .layers.source import middle_plane
@@ -23,15 +24,21 @@ MOST_CHANNEL_LAYERS = 8  # More, as in a spectral scan, are easier to step throu
 
 
 def get_reader(path: str | list[str]) -> Callable[[Any], list[FullLayerData]] | None:
-    """napari's entry point. Addresses on the web are left to other readers."""
+    """napari's entry point. It declines addresses on the web, and folders that are no stack."""
     paths = [Path(one) for one in ([path] if isinstance(path, str) else path)]
     if not all(one.exists() for one in paths):
         return None
-    return lambda path: wait_for(lambda report: read_layers(*paths), "Opening")
+    if not any(one.is_dir() for one in paths):
+        return lambda path: wait_for(lambda report: read_layers(*paths), "Opening")
+    try:
+        layers = wait_for(lambda report: read_layers(*paths), "Opening")
+    except InputError:
+        return None
+    return lambda path: layers
 
 
 def read_layers(*paths: Path) -> list[FullLayerData]:
-    """The layers of a file, a folder, or several files of one frame each."""
+    """The layers of a file, a folder, or the several files of one stack."""
     return as_layers(sp.read(paths if paths[1:] else paths[0]), paths[0].stem.removesuffix(".ome"))
 
 
@@ -62,16 +69,13 @@ def _layer(stack: Stack, origin: dict[str, Any], **look: Any) -> FullLayerData:
         stack = replace(stack, data=data, axes=stack.axes.replace("S", "").replace("YX", "SYX"))
     axes = stack.axes[:-1] if rgb else stack.axes
     # The frame slider counts frames, as the frame table does; the interval stays in the origin.
-    steps = [stack.spacing.get(axis) if axis in "ZYX" else None for axis in axes]
-    first_pixel = (stack.record or {}).get("origin", {})  # A saved result lies over its frames.
+    is_measured = [axis in "ZYX" and axis in stack.spacing for axis in axes]
     keywords = {
-        "translate": [
-            (step or 0) * first_pixel.get(axis, 0) for axis, step in zip(axes, steps, strict=True)
-        ],
+        "translate": [stack.origin_at().get(axis, 0) for axis in axes],
         "rgb": rgb,
         "contrast_limits": None if rgb and stack.dtype == np.uint8 else _contrast(stack),
-        "scale": [step or 1 for step in steps],
-        "units": ["micrometer" if step else "pixel" for step in steps],
+        "scale": [stack.steps[axis] if axis in "ZYX" else 1 for axis in axes],
+        "units": ["micrometer" if one else "pixel" for one in is_measured],
         "axis_labels": [LABELS.get(axis, str(i - len(axes))) for i, axis in enumerate(axes)],
         "metadata": {KEY: Origin(stack.data, stack, **origin)},
     }

@@ -65,6 +65,11 @@ class RunRequest:
             for name, value in self.options.items()
             if name != "axes"
         }
+        options |= {"axes": stack.axes} if self.options.get("axes") else {}
+        named = [one for one in self.options.values() if isinstance(one, Path)]
+        layers = [self.source, *(one for one in self.options.values() if isinstance(one, Source))]
+        files = (*stack.side_files, *named, *(file for one in layers for file in one.files))
+        stack = replace(stack, side_files=files)
         unit = options.pop("shift_unit", None)
         if isinstance(file := options.get("registration"), Path):
             shifts = sp.read_shifts(file, unit=unit, pixel_size=stack.pixel_size)

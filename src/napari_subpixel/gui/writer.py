@@ -51,12 +51,15 @@ def _as_saved(source: Source, origin: Origin | None) -> Stack:
     if origin is None:
         return stack
     saved = origin.stack
-    if not isinstance(origin, RunOrigin):
-        return replace(saved, spacing=saved.spacing | stack.spacing)
-    if origin.kind == "result":
-        saved = replace(saved, record=origin.run.result.as_stack().record)
-    # A pixel size that was given to the run overrules the units that the layer has inherited.
-    return replace(saved, spacing=stack.spacing | saved.spacing)
+    if isinstance(origin, RunOrigin):
+        if origin.kind == "result":
+            image = origin.run.result.as_stack()
+            saved = replace(saved, record=image.record, side_files=image.inputs)
+        if saved.pixel_size:  # One that was given to the run overrules the layer's units.
+            return replace(saved, spacing=stack.spacing | saved.spacing)
+    if saved.axes == stack.axes:
+        return source.measured(saved)
+    return replace(saved, spacing=saved.spacing | stack.spacing)
 
 
 # The manifest names one function for each format.

@@ -1,11 +1,13 @@
 """Point-spread functions, as transfer functions of frequency in cycles per camera pixel."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
+from pathlib import Path
 
 import numpy as np
 
 from ..stack.errors import InputError
+from ..stack.sources import files_behind
 
 # A PSF that is too wide rings, while one that is too narrow is merely soft, and the frames cannot
 # prove a blur that they all share. So an unknown one is taken as narrow as real optics get.
@@ -102,8 +104,10 @@ class MeasuredPSF:
 
     image: np.ndarray
     oversampling: float = 1.0
+    files: tuple[Path, ...] = field(init=False, repr=False)  # Those that `image` came from.
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "files", files_behind(self.image))
         image = np.array(self.image, dtype=float)
         _check_positive(self.oversampling, "The PSF's oversampling")
         if image.ndim != 2 or min(image.shape) < 3 or max(image.shape) > 1024:

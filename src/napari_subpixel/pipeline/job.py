@@ -1,6 +1,6 @@
 """A stack with its checked options, and what follows from the two."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +28,7 @@ class Job:
     options: Options
     remote: bool = False
     remembers: bool = True
+    encoded: dict[str, Any] = field(default_factory=dict)  # Options that `held` has recorded.
 
     @classmethod
     def of(cls, frames: Any, given: dict[str, Any]) -> "Job":

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..stack.axes import check_one_subject
 from ..stack.errors import InputError
 from ..stack.limits import describe
+from ..stack.period import MOST_BINNED, find_period
 from ..stack.plane import Frames, Plane
 from ..stack.stack import Stack
 from ..stack.store import Reordered, Snapshot, own, private_copy
@@ -67,6 +69,15 @@ def make_planes(stack: Stack, options: Options, private: bool) -> dict[Index, Pl
             ceiling=options.saturation,
         )
     return planes
+
+
+def check_subject(
+    stack: Stack, planes: dict[Index, Plane], given: dict[str, Any], most_binned: int = MOST_BINNED
+) -> None:
+    """Refuse frames that show several pictures in turn, unless `axes` is among the options."""
+    if given.get("axes") is None:
+        middle = tuple((size - 1) // 2 for size in Layout(stack).shape)
+        check_one_subject(stack, find_period(Stack(planes[middle].frames, "TYX"), most_binned))
 
 
 def wait_for_copy(planes: dict[Index, Plane]) -> None:

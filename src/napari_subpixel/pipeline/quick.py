@@ -15,7 +15,7 @@ from ..stack.threads import each
 from .assess import assess, by_channel, plane_name
 from .given import given_motions
 from .job import Job
-from .planes import make_planes
+from .planes import check_subject, make_planes
 from .reconstruct import reconstruct
 
 MOST_FRAMES, SIDE = 32, 192
@@ -49,6 +49,7 @@ def quick_verdict(
     guide = channels.index(chosen) if chosen in channels else None
 
     with reporting(progress):
+        check_subject(job.stack, planes, options, most_binned=1)
         middle, shape = picks[len(picks) // 2], job.layout.frame_shape
         frame = planes[indices[guide or 0]].read(slice(middle, middle + 1))[0]
         detail = DetailMap.of_frame(frame, Motion.of_shifts(np.zeros((1, 2)), shape))

@@ -9,8 +9,9 @@ from ..stack.limits import check_output_fits, output_fits
 from ..stack.progress import Report, reporting
 from ..stack.store import MEMORY_BYTES
 from .colours import with_aligned_colours
+from .held import held
 from .job import Job
-from .planes import make_planes, wait_for_copy
+from .planes import check_subject, make_planes, wait_for_copy
 from .result import Result
 from .stages import locate_all, registration_of, run_stages
 
@@ -58,9 +59,10 @@ def reconstruct(
         check_output_fits([size for size in shape if size > 1])
     # Inspection is quick if the solved tiles are kept, which takes the image's memory again.
     remembers = 4 * math.prod(shape) < MEMORY_BYTES // 2 or (not lazy and output_fits((4, *shape)))
-    job = replace(job, remote=client is not None, remembers=remembers)
+    job = replace(held(job), remote=client is not None, remembers=remembers)
     with reporting(progress):
         planes = make_planes(job.stack, job.options, private=not job.remote)
+        check_subject(job.stack, planes, options)
         located, imagers = run_stages(job, planes, client)
         imagers, colour_offset = with_aligned_colours(job, imagers)
         result = Result(job, planes, located, imagers, colour_offset, lazy, client)
@@ -86,4 +88,5 @@ def register(frames: Any, *, progress: Report | None = None, **options: Any) -> 
     job = Job.of(frames, options)
     with reporting(progress):
         planes = make_planes(job.stack, job.options, private=True)
+        check_subject(job.stack, planes, options)
         return registration_of(job, locate_all(job, planes, None, solving=False))

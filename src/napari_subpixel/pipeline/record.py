@@ -15,13 +15,13 @@ from ..stack.stack import Stack
 from .options import Options
 
 
-def make_record(result: Reportable) -> dict[str, Any]:
-    """All that is needed to cite and repeat a run, as plain JSON values."""
+def make_record(result: Reportable, encoded: Mapping[str, Any]) -> dict[str, Any]:
+    """All that is needed to cite and repeat a run, as plain JSON values. See `encode_options`."""
     verdict = result.verdict
     top, _, left, _ = result.region
     return {
         **record_head(result.stack),
-        "options": encode_options(result.options),
+        "options": encode_options(result.options, encoded),
         "reference": plain(result.registration.reference),
         "transforms": plain(result.registration.transforms),
         # Where the first fine pixel lies in the reference frame, in fine pixels.
@@ -70,14 +70,17 @@ def options_from_record(
     return {name: _decode(value, name) for name, value in wanted.items()}
 
 
-def encode_options(options: Options) -> dict[str, Any]:
-    """Each option as a JSON value. Objects and arrays become dictionaries with a `kind`."""
-    return {field.name: _encode(getattr(options, field.name)) for field in fields(options)}
+def encode_options(options: Options, encoded: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Each option as a JSON value, unless it is `encoded` already. Objects get a `kind`."""
+    names = (field.name for field in fields(options))
+    return {name: (encoded or {}).get(name) or _encode(getattr(options, name)) for name in names}
 
 
-def changed_options(options: Options, stack: Stack) -> dict[str, Any]:
+def changed_options(options: Options, stack: Stack, known: Mapping[str, Any]) -> dict[str, Any]:
     """The encoded options that a script must give to repeat a run on the stack's bare pixels."""
-    encoded = encode_options(options) | {"pixel_size": options.pixel_size or stack.pixel_size}
+    encoded = encode_options(options, known) | {
+        "pixel_size": options.pixel_size or stack.pixel_size
+    }
     defaults = encode_options(Options()) | {"scale": None}
     return {name: value for name, value in encoded.items() if value != defaults[name]}
 

@@ -100,6 +100,7 @@ class Result(Reportable):
         self.options = replace(job.options, reference=self.reference)
         self.views: Views = Views(job, imagers, planes, self.registration)
         self._previewer = Previewer()
+        self._frames = Stack(next(iter(planes.values())).frames.data, job.layout.others + "TYX")
         image = self.views.product("image")
         if lazy or client is not None:
             self.image = image.lazy if lazy else client.compute(image.lazy).result()
@@ -251,7 +252,7 @@ class Result(Reportable):
         image = self.views.product("image").geometry.stack(
             self.image, self.axes, self.job.calibrated
         )
-        return replace(image, record=make_record(self))
+        return replace(image, record=make_record(self, self.job.encoded))
 
     def save(
         self,
@@ -266,22 +267,22 @@ class Result(Reportable):
         Parameters
         ----------
         dtype : optional
-            An integer type to round and clip to. By default float32.
+            By default float32. An integer type must hold the frames' own values. What sharpening
+            has pushed past its range is clipped, with a warning.
         overwrite : bool
-            Replace an existing file. The input is never replaced.
+            Replace an existing file. No input is ever replaced, nor a dark, flat, mask or PSF.
         """
         from ..files.atomic import check_writable
-        from ..files.read import files_of
+        from ..files.pixel_types import check_holds
         from ..files.write import write_image
 
-        inputs = files_of(self.stack)
-        check_writable(Path(path), overwrite=overwrite, inputs=inputs)
+        check_writable(Path(path), overwrite=overwrite, inputs=self.stack.inputs)
+        check_holds(dtype, self._frames)
         write_image(
             path,
             self.as_stack(),
             dtype=dtype,
             overwrite=overwrite,
-            inputs=inputs,
             client=self._client,
             progress=progress,
         )
@@ -299,7 +300,10 @@ class Result(Reportable):
         from .record import changed_options
 
         return as_script(
-            self.stack, changed_options(self.options, self.stack), layer_name, expressions
+            self.stack,
+            changed_options(self.options, self.stack, self.job.encoded),
+            layer_name,
+            expressions,
         )
 
     def report(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
@@ -307,4 +311,6 @@ class Result(Reportable):
         from ..reporting.report import write_report
         from .record import encode_options
 
-        write_report(self, encode_options(self.options), path, overwrite=overwrite)
+        write_report(
+            self, encode_options(self.options, self.job.encoded), path, overwrite=overwrite
+        )

@@ -8,7 +8,7 @@ import jinja2
 import numpy as np
 
 from ..files.atomic import atomic
-from ..files.read import PathLike, files_of
+from ..files.paths import PathLike
 from ..stack.limits import describe
 from .methods import methods_of
 from .pictures import galleries_of
@@ -29,7 +29,7 @@ def write_report(
 ) -> None:
     """Write the report, which needs no other file and runs no script. `options` are encoded."""
     stack, table = result.stack, result.frame_table
-    with atomic(path, overwrite=overwrite, inputs=[stack.source, *files_of(stack)]) as partial:
+    with atomic(path, overwrite=overwrite, inputs=stack.inputs) as partial:
         source = files(__package__).joinpath("page.html").read_text("utf-8")
         template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
         methods, references = methods_of(result)

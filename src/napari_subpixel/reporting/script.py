@@ -1,10 +1,9 @@
 """A run as the Python that makes it again. Every name and path goes in as a literal."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from ..files.read import find_files
+from ..files.read import files_of, read
 from ..files.records import record_head, unpack
 from ..stack.errors import InputError
 from ..stack.stack import Stack
@@ -76,9 +75,9 @@ def _remark(value: Any) -> str:
 def _reading(source: dict[str, Any]) -> str:
     """By its folder or pattern, if that still stands for just these files."""
     try:
-        found = {str(file) for file in find_files(Path(source["path"]))}
+        found = files_of(read(source["path"], series=source["series"]))
     except InputError:
-        found = set()
-    is_same = source["path"] in source["files"] or found == set(source["files"])
+        found = []
+    is_same = source["files"] in ([source["path"]], [str(file) for file in found])
     series = "" if source["series"] is None else f", series={source['series']!r}"
     return f"sp.read({source['path'] if is_same else source['files']!r}{series})"

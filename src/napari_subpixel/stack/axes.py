@@ -70,9 +70,9 @@ def as_stack(frames: Any, axes: str | None = None) -> Stack:
     return stack
 
 
-def check_one_subject(stack: Stack) -> None:
-    """Refuse frames that show several pictures in turn. `stack` comes from `as_stack`."""
-    if period := find_period(stack):
+def check_one_subject(stack: Stack, period: int | None) -> None:
+    """Refuse a stack from `as_stack` in whose frames `find_period` has found a period."""
+    if period:
         spare = [letter for letter in "CZ" if letter not in stack.axes]
         ways = " or ".join(stack.axes.replace("T", "T" + letter) for letter in spare)
         raise InputError(
@@ -188,7 +188,7 @@ def _rename(stack: Stack, axes: str, notes: Sequence[str] = ()) -> Stack:
     renamed = dict(zip(stack.axes, axes, strict=True))
     origin, relative = (
         {renamed[old]: value for old, value in known.items() if renamed.get(old, "T") in "ZYX"}
-        for known in (stack.origin, stack.relative_spacing)
+        for known in (stack.origin if "P" in axes else stack.origin_at(), stack.relative_spacing)
     )
     channels = stack.shape[axes.index("C")] if "C" in axes else 1
     keeps_names = len(stack.channel_names) == channels and stack.axes.find("C") in (

@@ -1,8 +1,10 @@
 """Where a picture of a run lies over the frames, for layers and saved files alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from .stack import Stack
 
@@ -37,10 +39,19 @@ class Geometry:
         return step, first + (stop - first - step) // 2 + (step - 1) / 2
 
     def stack(self, data: Any, axes: str, frames: Stack) -> Stack:
-        """The picture with the calibration that follows from that of its `frames`."""
+        """The picture with the calibration and the place that follow from those of its `frames`."""
         spacing = {
             axis: step * self.along(axis)[0]
             for axis, step in frames.spacing.items()
             if axis in axes and not (axis == "T" and self.counts_positions)
         }
-        return Stack(data, axes, spacing, frames.channel_names)
+        steps, origin, relative = frames.steps, {}, {}
+        for axis in (axis for axis in "ZYX" if axis in axes):
+            step, start = self.along(axis)
+            places = np.add(frames.origin.get(axis, 0), start * steps[axis]).tolist()
+            if np.any(places):
+                origin[axis] = tuple(places) if isinstance(places, list) else places
+            if axis not in spacing and step * steps[axis] != 1:
+                relative[axis] = step * steps[axis]
+        stack = Stack(data, axes, spacing, frames.channel_names, side_files=frames.inputs)
+        return replace(stack, origin=origin, relative_spacing=relative)

@@ -6,6 +6,7 @@ from .stack import Stack
 
 PAGES = 48  # The first pages are compared, so the longest period found is a third of this.
 SIDE = 96  # The pixels of a page's sketch, along each axis.
+MOST_BINNED = 4  # Camera pixels in one of those.
 # Pages one period apart must correlate at least this well, once they are aligned.
 ALIKE = 0.5
 # Within the period some must correlate less than this share of that. Sub-pixel shifts that recur,
@@ -13,14 +14,14 @@ ALIKE = 0.5
 UNLIKE = 0.75
 
 
-def find_period(stack: Stack) -> int | None:
+def find_period(stack: Stack, most_binned: int = MOST_BINNED) -> int | None:
     """After how many steps along T the picture plainly recurs, if those between show others."""
     from scipy import fft
 
     count = min(stack.sizes["T"], PAGES)
     if count < 6:
         return None
-    sketches = _sketches(stack, count)
+    sketches = _sketches(stack, count, most_binned)
     shape = [fft.next_fast_len(size + size // 2, real=True) for size in sketches.shape[1:]]
     contrasts = np.sqrt((sketches**2).sum((1, 2))) + np.finfo(float).tiny
     spectra = fft.rfft2((sketches / contrasts[:, None, None]).astype(np.float32), shape)
@@ -54,11 +55,11 @@ def find_period(stack: Stack) -> int | None:
     )
 
 
-def _sketches(stack: Stack, count: int) -> np.ndarray:
+def _sketches(stack: Stack, count: int, most_binned: int) -> np.ndarray:
     """Small, band-passed pictures, (count, rows, columns), of the pages' middles."""
     from scipy import ndimage
 
-    bins = max(1, min(stack.sizes["Y"], stack.sizes["X"], 4 * SIDE) // SIDE)
+    bins = max(1, min(stack.sizes["Y"], stack.sizes["X"], most_binned * SIDE) // SIDE)
     key: list[slice] = []
     for axis, size in zip(stack.axes, stack.shape, strict=True):
         length = min(size // bins, SIDE) * bins if axis in "YX" else 1

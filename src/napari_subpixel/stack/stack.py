@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .sources import files_behind
+
 
 @dataclass(frozen=True, eq=False)
 class Stack:
@@ -37,6 +39,10 @@ class Stack:
     relative_spacing : dict
         The step along axes that have no known unit. A result at scale 2 of frames without a pixel
         size has 0.5 along Y and X.
+    files : tuple of Path
+        The files that hold the pixels, if it was read.
+    side_files : tuple of Path
+        Other files that went into it, such as a result's frames and their dark.
     """
 
     data: Any
@@ -49,6 +55,8 @@ class Stack:
     series: int | None = None
     origin: dict[str, Any] = field(default_factory=dict)
     relative_spacing: dict[str, float] = field(default_factory=dict)
+    files: tuple[Path, ...] = field(default=(), repr=False)
+    side_files: tuple[Path, ...] = field(default=(), repr=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -81,6 +89,14 @@ class Stack:
         """The step along every axis: its `spacing`, else its `relative_spacing`, else 1."""
         return dict.fromkeys(self.axes, 1.0) | self.relative_spacing | self.spacing
 
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        """All that it was made from, which saving it must not replace."""
+        source = () if self.source is None else (self.source,)
+        return tuple(
+            dict.fromkeys((*source, *self.files, *files_behind(self.data), *self.side_files))
+        )
+
     def origin_at(self, position: int = 0) -> dict[str, float]:
         """The `origin` of one stage position."""
         places = {axis: np.ravel(place) for axis, place in self.origin.items()}
@@ -89,7 +105,12 @@ class Stack:
     def with_pixel_size(self, pixel_size: float | None) -> "Stack":
         """This stack with another pixel size in micrometres, if one is given."""
         typed = dict.fromkeys("YX", pixel_size) if pixel_size else {}
-        return replace(self, spacing=self.spacing | typed)
+        origin = {  # A place that had no unit gets one, with the pixels.
+            axis: np.multiply(place, typed[axis] / self.steps[axis]).tolist()
+            for axis, place in self.origin.items()
+            if axis in typed and axis not in self.spacing
+        }
+        return replace(self, spacing=self.spacing | typed, origin=self.origin | origin)
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -12,7 +12,9 @@ from napari.settings import get_plugin_settings
 from ...model.psf import Airy, MeasuredPSF
 from ...pipeline.options import Options, definitions
 from ...stack.errors import InputError
+from ...stack.stack import Stack
 from ..layers.origin import made_by_a_run
+from ..layers.source import files_of_layer
 from .inputs import Menu, layer_menu, tooltip
 
 KINDS = {
@@ -120,7 +122,9 @@ class OpticsFields(Container):
         if kind == "measured":
             if fields[kind].value is None:
                 raise InputError("A measured PSF needs a 2D layer that shows one bead. Open one.")
-            return MeasuredPSF(fields[kind].value.data, self.oversampling.value)
+            layer = fields[kind].value
+            bead: Any = Stack(layer.data, "YX", side_files=files_of_layer(layer))
+            return MeasuredPSF(bead, self.oversampling.value)
         return fields[kind].value if kind == "gaussian" else None
 
     def _values(self, kind: str) -> Sequence[float]:

@@ -56,7 +56,10 @@ class Run:
             return found
         factor = 1 / (1 * unit).m_as("micrometer")
         value, pixel_size = found.value and found.value * factor, found.pixel_size * factor
-        return replace(found, value=value, unit=f"{unit:~P}", pixel_size=pixel_size)
+        symbol = f"{unit:~P}".replace(
+            "\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}"
+        )  # pint has both.
+        return replace(found, value=value, unit=symbol, pixel_size=pixel_size)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -11,9 +11,10 @@ from napari.layers import Image, Layer
 
 import napari_subpixel as sp
 
-from ...files.layout import as_dask
 from ...stack.axes import as_stack, axes_from_labels
 from ...stack.errors import InputError
+from ...stack.lazy import as_dask
+from ...stack.limits import describe
 from ...stack.stack import Stack
 from .origin import origin_of
 from .placement import Placement
@@ -33,6 +34,7 @@ class Source:
     axes: str  # Of one layer, with Q where no label says.
     known: Stack | None  # What the plugin knew of the layer when it made it.
     path: Path | None
+    files: tuple[Path, ...] = ()  # Those of all the layers, which no output may replace.
 
     @classmethod
     def of(cls, layers: Sequence[Layer], slider_labels: Sequence[str] = ()) -> "Source":
@@ -56,6 +58,7 @@ class Source:
             axes=axes + "S" * (len(arrays[0].shape) - first.ndim),
             known=origin.stack if origin else None,
             path=_path(first),
+            files=tuple(file for layer in layers for file in files_of_layer(layer)),
         )
 
     @property
@@ -94,26 +97,44 @@ class Source:
         if known.shape != stack.shape:  # One channel of a file, or a few of its frames.
             same_plane = known.shape[-2:] == stack.shape[-2:] and known.axes.endswith("YX")
             spacing = {axis: known.spacing[axis] for axis in "YX" if axis in known.spacing}
+            stack = replace(stack, side_files=known.inputs)
             return replace(stack, spacing=spacing if same_plane or self.known else {})
         labelled = set(self.axes) - {"Q", "S"}
         axes = self.axes if labelled else known.axes
         return replace(known, data=stack.data, axes=axes, source=known.source or self.path)
 
     def measured(self, stack: Stack) -> Stack:
-        """The stack with the layer's own calibration, which overrules its file's."""
-        steps = {
-            axis: self.placement.step_in("second" if axis == "T" else "micrometer", index)
-            for index, axis in enumerate(stack.axes[: self.placement.ndim])
-            if axis in "TZYX"
-        }
-        steps_known = {axis: step for axis, step in steps.items() if step}
-        return replace(stack, spacing=stack.spacing | steps_known)
+        """The stack with the layer's own calibration and place, which overrule its file's."""
+        spacing, origin = dict(stack.spacing), dict(stack.origin)
+        relative: dict[str, float] = {}
+        matrix = self.placement.matrix
+        for index, axis in enumerate(stack.axes[: self.placement.ndim]):
+            unit = "second" if axis == "T" else "micrometer"
+            if axis in "TZYX" and (step := self.placement.step_in(unit, index)):
+                spacing[axis] = step
+            elif axis in spacing:  # The layer has no unit, so its place is not in the file's.
+                continue
+            if axis in "ZYX":
+                length = float(np.linalg.norm(matrix[:-1, index]))
+                relative |= {} if axis in spacing or length == 1 else {axis: length}
+                first = matrix[index, -1] * spacing.get(axis, length) / length
+                # The layer lies at the first stage position, and the others keep their distance.
+                apart = np.subtract(origin.get(axis, 0), stack.origin_at().get(axis, 0))
+                origin[axis] = (first + apart).tolist()
+        return replace(stack, spacing=spacing, origin=origin, relative_spacing=relative)
 
     def stack(self, axes: str | None = None) -> Stack:
         """The frames, with all axes named. `axes` are those of one layer, or of the whole stack."""
         if axes and self.split and len(axes) > len(self.axes):
             axes = axes.removeprefix("C")
-        stack = self.measured(as_stack(self.calibrated(), axes))
+        stack = as_stack(self.calibrated(), axes)
+        if stack.ndim != len(self.axes):
+            raise InputError(
+                f"The axes {axes} make the stack {describe(stack.shape)}, but a layer's own axes "
+                "cannot be changed here. Run it with `subpixel run` and --axes, or rearrange it "
+                "first with Fiji's Stack to Hyperstack."
+            )
+        stack = self.measured(stack)
         if not self.split:
             return stack
         if "C" in stack.axes:
@@ -146,6 +167,12 @@ def middle_plane(data: Any, axes: str) -> np.ndarray:
 def full_resolution(layer: Layer) -> Any:
     """The layer's array; the finest level, if it has several."""
     return layer.data[0] if layer.multiscale else layer.data
+
+
+def files_of_layer(layer: Layer) -> tuple[Path, ...]:
+    """The files that a layer was opened or made from, as far as is known."""
+    origin, path = origin_of(layer), _path(layer)
+    return (*(origin.stack.inputs if origin else ()), *([path] if path else ()))
 
 
 def _look(layer: Layer) -> dict[str, Any]:

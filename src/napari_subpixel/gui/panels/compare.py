@@ -7,8 +7,8 @@ from napari.components import ViewerModel
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHBoxLayout, QSlider, QWidget
 
-from ...files.layout import as_dask
 from ...stack.errors import InputError
+from ...stack.lazy import as_dask
 from ..forms.inputs import tooltip
 from ..layers.pictures import View, lay_out
 from ..layers.regions import Outline, go_to

@@ -129,7 +129,7 @@ class FramePanel(QWidget):
 
     def _save(self) -> None:
         if run := self._run:
-            save_table(self.summary, f"{run.source.names[0]} frames", run.table, run.frames.source)
+            save_table(self.summary, f"{run.source.names[0]} frames", run.table, *run.frames.inputs)
 
 
 def _summary(table: dict[str, Any]) -> str:

@@ -27,6 +27,7 @@ class Opener(QPushButton):
         menu = QMenu(self)
         menu.addAction("File…", lambda: self._open(folder=False))
         menu.addAction("Folder of images, or Zarr…", lambda: self._open(folder=True))
+        menu.addAction("Several files of one recording…", self._open_several)
         self.setMenu(menu)
 
     def _open(self, folder: bool) -> None:
@@ -35,9 +36,15 @@ class Opener(QPushButton):
             chosen = QFileDialog.getExistingDirectory(*dialog)
         else:
             chosen, _ = QFileDialog.getOpenFileName(*dialog)
-        if chosen:
-            update_open_history(chosen)
-            self.worker.start(lambda report: read_layers(Path(chosen)), self._add, title="Opening")
+        self._read([chosen] if chosen else [])
+
+    def _open_several(self) -> None:
+        self._read(QFileDialog.getOpenFileNames(self, "Open a stack", get_open_history()[0])[0])
+
+    def _read(self, chosen: list[str]) -> None:
+        if paths := [Path(name) for name in chosen]:
+            update_open_history(chosen[0])
+            self.worker.start(lambda report: read_layers(*paths), self._add, title="Opening")
 
     def _add(self, layers: list[Any]) -> None:
         added = [self._viewer.add_image(data, **keywords) for data, keywords, _ in layers]

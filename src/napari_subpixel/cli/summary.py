@@ -1,0 +1,58 @@
+"""The one table of a batch's verdicts and resolutions."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..files.read import read
+from ..files.tables import write_table
+from ..stack.errors import InputError
+from .discovery import results_in
+
+NAME = "subpixel-summary.csv"
+COLUMNS = (
+    *("input", "result", "state", "gains_resolution", "justified_scale"),
+    *("resolution", "resolution_unit", "reason", "advice", "notes"),
+)
+_ANSWERS = {True: "yes", False: "no", None: "cannot tell"}
+
+Row = dict[str, Any]
+
+
+def row_of(record: Mapping[str, Any]) -> Row:
+    """What a result's record says for the table."""
+    verdict, resolution = record["verdict"], record.get("resolution") or {}
+    return verdict | {
+        "input": record["source"]["path"],
+        "gains_resolution": _ANSWERS[verdict["gains_resolution"]],
+        "resolution": resolution.get("value") and float(f"{resolution['value']:.4g}"),
+        "resolution_unit": resolution.get("unit", "").replace("µ", "u"),  # Excel garbles µ.
+        "notes": " ".join(record["notes"]),
+    }
+
+
+def in_brief(row: Row) -> str:
+    """A row's verdict and resolution in a few words."""
+    found = (
+        f", resolves {row['resolution']:.3g} {row['resolution_unit']}" if row["resolution"] else ""
+    )
+    return f"gains resolution: {row['gains_resolution']}{found}"
+
+
+def write_summary(folder: Path, rows: Mapping[Path, Row], inputs: list[Path]) -> Path:
+    """Write the rows of this batch, by their results, and one for each earlier result there."""
+    table = []
+    for result in dict.fromkeys([*rows, *results_in(folder)]):
+        if row := rows.get(result) or _earlier(result):
+            table.append(row | {"result": result.relative_to(folder).as_posix()})
+    columns = {name: [row.get(name) for row in table] for name in COLUMNS}
+    write_table(folder / NAME, columns, overwrite=True, inputs=inputs)
+    return folder / NAME
+
+
+def _earlier(result: Path) -> Row | None:
+    try:
+        record = read(result).record or {}
+    except InputError:
+        return None
+    return row_of(record) | {"state": "earlier"} if "verdict" in record else None
