@@ -22,11 +22,12 @@ Row = dict[str, Any]
 def row_of(record: Mapping[str, Any]) -> Row:
     """What a result's record says for the table."""
     verdict, resolution = record["verdict"], record.get("resolution") or {}
+    unit = resolution["unit"] if resolution.get("value") else ""
     return verdict | {
         "input": record["source"]["path"],
         "gains_resolution": _ANSWERS[verdict["gains_resolution"]],
         "resolution": resolution.get("value") and float(f"{resolution['value']:.4g}"),
-        "resolution_unit": resolution.get("unit", "").replace("µ", "u"),  # Excel garbles µ.
+        "resolution_unit": unit.replace("µ", "u"),  # Excel garbles µ.
         "notes": " ".join(record["notes"]),
     }
 
@@ -34,7 +35,9 @@ def row_of(record: Mapping[str, Any]) -> Row:
 def in_brief(row: Row) -> str:
     """A row's verdict and resolution in a few words."""
     found = (
-        f", resolves {row['resolution']:.3g} {row['resolution_unit']}" if row["resolution"] else ""
+        f", resolution {row['resolution']:.3g} {row['resolution_unit']}"
+        if row["resolution"]
+        else ""
     )
     return f"gains resolution: {row['gains_resolution']}{found}"
 

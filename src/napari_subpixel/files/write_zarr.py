@@ -11,6 +11,7 @@ import ngff_zarr
 import numpy as np
 import zarr
 from ngff_zarr.v04 import zarr_metadata as ngff
+from numcodecs import Blosc
 
 from ..stack.stack import Stack
 from .blocks import store
@@ -82,7 +83,14 @@ def _create(
         ngff.Axis(dim, _KINDS[axis], units.get(axis)) for dim, axis in zip(dims, axes, strict=True)
     ]
     multiscales = ngff_zarr.NgffMultiscales(images, ngff.Metadata(described, datasets, None))
-    ngff_zarr.to_ome_zarr(path, multiscales, "0.4", metadata_only=True, consolidate_metadata=False)
+    ngff_zarr.to_ome_zarr(
+        path,
+        multiscales,
+        "0.4",
+        metadata_only=True,
+        consolidate_metadata=False,
+        compressor=Blosc("lz4"),
+    )
     return [zarr.open_array(path / dataset.path, mode="r+") for dataset in datasets]
 
 
