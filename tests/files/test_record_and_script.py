@@ -91,6 +91,8 @@ def test_results_of_format_1_keep_opening(stack, name):
     saved = sp.read(STORED / name)
     assert (saved.axes, saved.channel_names) == ("CYX", ("DAPI", "GFP"))
     assert saved.pixel_size == pytest.approx(0.325)
+    first_pixel = saved.record["origin"]
+    assert saved.origin == pytest.approx({axis: 0.325 * first_pixel[axis] for axis in "YX"})
     np.testing.assert_array_equal(saved, np.arange(2 * 16 * 16).reshape(2, 16, 16))
     assert saved.record["format_version"] == 1
     options = sp.options_from_record(saved.record)

@@ -34,6 +34,13 @@ def test_a_result_lies_over_its_source_wherever_that_is(stack, tmp_path, name, s
     assert saved.origin["X"] - size / 8 == pytest.approx(-30 + 7.5 * size)
 
 
+@pytest.mark.parametrize("name", ["a.tif", "a.zarr"])
+def test_a_result_that_starts_at_zero_stays_there(stack, tmp_path, name):
+    source = replace(stack, spacing={"Y": 1, "X": 1}, origin={"Y": 0.25, "X": 0.25})
+    sp.reconstruct(source, **QUICK).save(tmp_path / name)
+    assert sp.read(tmp_path / name).origin == {}
+
+
 def test_no_input_of_a_run_is_replaced(stack, tmp_path):
     images = {
         "dark": np.full(SHAPE, 90.0),

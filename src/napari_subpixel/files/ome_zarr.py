@@ -52,7 +52,7 @@ def _image(path: Path) -> Stack:
     spacing = spacing_from(dict(zip(axes, zip(scale, units, strict=True), strict=True)))
     relative, origin = {}, {}
     for axis, step, start, unit in zip(axes, scale, shift, units, strict=True):
-        if axis in "ZYX" and start:
+        if axis in "ZYX":
             origin[axis] = float(start * (factor(unit) or 1))
         if axis in "ZYX" and axis not in spacing and 0 < step != 1:
             relative[axis] = float(step)

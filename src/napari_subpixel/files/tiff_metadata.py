@@ -50,7 +50,7 @@ def describe_ome(pixels: Element) -> Description:
         value, unit = float(place.get(f"Position{axis}", 0)), place.get(f"Position{axis}Unit")
         # A place in micrometres means nothing without a pixel size, nor one in pixels with it.
         size = factor(unit or "µm") if axis in spacing else unit == "pixel"
-        if value and size and math.isfinite(value):
+        if f"Position{axis}" in place and size and math.isfinite(value):
             origin[axis] = value * size
     names = tuple(channel.get("Name", "") for channel in pixels.iterfind("{*}Channel"))
     return {"spacing": spacing, "channel_names": names, "origin": origin}

@@ -82,7 +82,9 @@ def _metadata(stack: Stack) -> dict[str, Any]:
 def _places(stack: Stack, position: int) -> dict[str, Any]:
     """Where each plane's first pixel lies, as OME's Plane elements."""
     origin = stack.origin_at(position)
-    if not any(origin.values()):
+    if "origin" in (stack.record or {}):  # A place of 0 must be stated, to overrule the record.
+        origin = {"Y": 0.0, "X": 0.0} | origin
+    elif not any(origin.values()):
         return {}
     depths = np.indices([stack.sizes[axis] for axis in "TCZ"])[-1].ravel()
     planes: dict[str, list] = {}
