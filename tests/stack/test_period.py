@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import ndimage
 
 import napari_subpixel as sp
@@ -33,6 +35,16 @@ def test_an_empty_channel_on_every_other_page_is_noticed():
     frames = pages(1, [(0, 0), (1, 2), (3, 1)] * 4)
     frames[1::2] = np.random.default_rng(2).normal(0, 0.2, (6, 64, 64))
     assert as_stack(frames, "TCYX").shape == (6, 2, 64, 64)
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 2**32), st.integers(6, 24))
+def test_frames_that_are_spoiled_at_random_have_no_period(seed, count):
+    rng = np.random.default_rng(seed)
+    frames = pages(1, rng.integers(-8, 8, (count, 2))) * rng.uniform(0.7, 1.3, (count, 1, 1))
+    frames += 200 * rng.random(frames.shape) * (rng.random(frames.shape) < 0.001)
+    frames[rng.integers(count)] = 0
+    assert find_period(as_stack(frames)) is None
 
 
 @pytest.mark.parametrize("noise", [0, 1, 5, 50])

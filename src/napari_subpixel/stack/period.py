@@ -40,19 +40,24 @@ def find_period(stack: Stack, most_binned: int = MOST_BINNED) -> int | None:
     to_middle = np.sort(likeness(slice(None), slice(count // 2, count // 2 + 1)))
     if to_middle[count // 8] > UNLIKE:  # Nearly all pages are alike, as in most stacks.
         return None
-    # The upper quartile, because a channel or a plane that is empty is like nothing.
     lags = np.arange(1, count // 3 + 2)
-    typical = [np.quantile(likeness(slice(lag, None), slice(-lag)), 0.75) for lag in lags]
+    pairs = {lag: likeness(slice(lag, None), slice(-lag)) for lag in lags}
+    # The upper quartile, because a channel or a plane that is empty is like nothing.
+    typical = [np.quantile(pairs[lag], 0.75) for lag in lags]
     best = lags[np.argmax(typical)]
     period = next(lag for lag in lags if not best % lag and typical[lag - 1] >= 0.9 * max(typical))
-    *between, recurring = typical[:period]
+    if not 1 < period < lags[-1]:
+        return None
+    # Spoiled frames make some lags look better by chance, but not in every cycle. With many
+    # cycles to go by, half of a period's steps are enough, since the others may be empty.
+    cycles = count // period
+    steps = [pairs[period][step::period] for step in range(period)]
+    worst = sorted(np.sort(likenesses)[cycles // 8] for likenesses in steps)
+    recurring = worst[period // 2 if cycles >= 6 else 0]
+    unlike = min(np.quantile(pairs[lag], 0.9) for lag in range(1, period))
     chance = 8 / np.sqrt(sketches[0].size)  # Small sketches differ this much by noise alone.
-    is_plain = recurring >= ALIKE and 1 < period < lags[-1]
-    return (
-        int(period)
-        if is_plain and min(between) < min(UNLIKE * recurring, recurring - chance)
-        else None
-    )
+    is_plain = recurring >= ALIKE and unlike < min(UNLIKE * recurring, recurring - chance)
+    return int(period) if is_plain else None
 
 
 def _sketches(stack: Stack, count: int, most_binned: int) -> np.ndarray:
@@ -67,7 +72,9 @@ def _sketches(stack: Stack, count: int, most_binned: int) -> np.ndarray:
     key[stack.axes.index("T")] = slice(count)
     order = [stack.axes.index(axis) for axis in "TYX"]
     pages = np.moveaxis(np.asarray(stack[tuple(key)]), order, (0, 1, 2))
-    pages = pages.reshape(count, pages.shape[1] // bins, bins, -1, bins)
-    pages = np.nan_to_num(pages.astype(float), posinf=0, neginf=0).mean((2, 4))
+    pages = np.nan_to_num(pages.astype(float), posinf=0, neginf=0)
+    # A cosmic ray must not outshine the picture, so the brightest pixels are levelled.
+    pages = np.minimum(pages, np.quantile(pages[:, ::bins, ::bins], 0.99, (1, 2), keepdims=True))
+    pages = pages.reshape(count, pages.shape[1] // bins, bins, -1, bins).mean((2, 4))
     pages = ndimage.gaussian_filter(pages, (0, 1.5, 1.5))
     return pages - ndimage.uniform_filter(pages, (1, 21, 21))
