@@ -17,8 +17,8 @@ COLOUR = np.stack([GREY, GREY // 2, 255 - GREY], -1)
 def write(path, frames, codec, stored, given=None, **options):
     with av.open(str(path), "w", options=options.pop("container", {})) as file:
         track = file.add_stream(codec, rate=Fraction(30_000, 1001), options=options)
-        track.height, track.width = frames.shape[1:3]
-        track.pix_fmt = stored
+        track.codec_context.height, track.codec_context.width = frames.shape[1:3]
+        track.codec_context.pix_fmt = stored
         for frame in frames:
             form = given or ("gray" if frame.ndim == 2 else "rgb24")
             file.mux(track.encode(av.VideoFrame.from_ndarray(frame, form)))
@@ -71,6 +71,12 @@ def test_a_cut_off_video_is_refused(tmp_path, suffix):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(sp.InputError, match="cut off"):
         sp.read(path)
+
+
+def test_a_title_in_an_old_encoding_does_no_harm(tmp_path):
+    path = write(tmp_path / "a.avi", GREY, "ffv1", "gray")
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "2 µm".encode("cp1252")))
+    np.testing.assert_array_equal(sp.read(path), GREY)
 
 
 def test_a_video_beside_numbered_frames_is_no_frame(tmp_path):

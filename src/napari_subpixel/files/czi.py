@@ -17,7 +17,7 @@ _LETTERS = {"M": "P"} | {letter: letter for letter in "TCZSYX"}
 
 def read_images(path: Path) -> list[Stack]:
     """A lazy stack for each scene."""
-    library = import_extra("bioio_czi", "czi", "Reading CZI files")
+    library = import_extra("bioio_czi", "czi", f"Reading {path.name}")
     # Unless a chunk spans A, the colours' axis, the reader gives the first colour three times.
     reader = library.Reader(path, chunk_dims=["Y", "X", "A"])
     return [_scene(reader, scene, path) for scene in reader.scenes]

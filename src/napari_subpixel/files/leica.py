@@ -17,7 +17,7 @@ _LETTERS = {"M": "P", "λ": "C", "Λ": "C"} | {letter: letter for letter in "TCZ
 
 def read_images(path: Path) -> list[Stack]:
     """A lazy stack for each image."""
-    library = import_extra("liffile", "lif", "Reading LIF files")
+    library = import_extra("liffile", "lif", f"Reading {path.name}")
     handle = Handle(library.LifFile, path)
     with library.LifFile(path) as file:
         return [_image(image, index, handle) for index, image in enumerate(file.images)]

@@ -17,7 +17,7 @@ from .units import spacing_from
 
 def read_images(path: Path) -> list[Stack]:
     """A lazy stack for each stage position."""
-    library = import_extra("nd2", "nd2", "Reading ND2 files")
+    library = import_extra("nd2", "nd2", f"Reading {path.name}")
     with library.ND2File(path) as file:
         sizes = dict(file.sizes)
         loops = {axis: size for axis, size in sizes.items() if axis not in "CYXS"}

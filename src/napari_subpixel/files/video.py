@@ -20,12 +20,12 @@ SAMPLED_FRAMES = 5  # These, spread over the video, tell whether it is grey.
 
 def read_video(path: Path) -> Stack:
     """A lazy stack of the first video track. Its packets are counted, and a few are decoded."""
-    import_extra("av", "video", "Reading video")
+    import_extra("av", "video", f"Reading {path.name}")
     with reading(path), open_video(path) as container:
         if not container.streams.video:
             raise InputError(f"{path} holds no video, though it may hold sound.")
         track = container.streams.video[0]
-        check_size((track.frames, track.height, track.width), "TYX")
+        check_size((track.frames, track.codec_context.height, track.codec_context.width), "TYX")
         is_avi = container.format.name == "avi"
         times, keys = _index(container, track, is_avi, path)
         spacing, notes = _timing(times * float(track.time_base), track)

@@ -61,7 +61,9 @@ def open_video(path: Path) -> Any:
     import av
 
     formats = {"format_whitelist": "mov,avi,matroska"}
-    return av.open(str(path), container_options=formats, metadata_errors="replace")
+    # Before version 19, a title that is not UTF-8 would otherwise keep the file from opening.
+    lenient: Any = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+    return av.open(str(path), container_options=formats, **lenient)
 
 
 def is_grey(frame: Any) -> bool:
@@ -88,7 +90,7 @@ def _decode(path: Path, times: np.ndarray, key: int) -> Generator[tuple[int, Any
     """Each frame with its number, from the key frame `key` or an earlier one."""
     with open_video(path) as container:
         track = container.streams.video[0]
-        track.thread_count = 1  # The callers are spread over the cores already.
+        track.codec_context.thread_count = 1  # The callers are spread over the cores already.
         if key == 0:
             yield from enumerate(container.decode(track))
             return

@@ -49,8 +49,8 @@ def check_output_fits(shape: Sequence[int]) -> None:
     if not output_fits(shape):
         raise InputError(
             f"A result of {describe(shape)} pixels takes {_bytes(shape) / 1e9:,.1f} GB, too much "
-            f"for the {memory() / 1e9:.1f} GB of memory at hand. Choose a smaller scale or a "
-            "region, or write it to disk tile by tile: with `subpixel run`, or in Python with "
+            f"for this computer, where {memory() / 1e9:.1f} GB may be used. Choose a smaller scale "
+            "or a region, or write it to disk tile by tile: with `subpixel run`, or in Python with "
             "reconstruct(..., lazy=True).save('result.ome.zarr')."
         )
 
