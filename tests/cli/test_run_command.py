@@ -1,5 +1,6 @@
 """`subpixel run` on one stack."""
 
+import os
 import subprocess
 import sys
 from dataclasses import fields
@@ -42,6 +43,18 @@ def test_a_small_run_loads_only_what_it_needs(subpixel):
         "print('loaded', *{'dask', 'napari', 'zarr', 'matplotlib', 'skimage'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).splitlines()[-1] == b"loaded"
+
+
+def test_a_run_needs_no_home_folder(subpixel):
+    """Nothing can be made below a file, not even by an administrator."""
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(Path("in.tif", "home").absolute()))
+    script = (
+        "from napari_subpixel.cli.app import main;"
+        "assert main('run in.tif -o out.zarr'.split()) == 0;"
+        "assert main('run --repeat out.zarr -o again.tif'.split()) == 0"
+    )
+    subprocess.run([sys.executable, "-c", script], env=os.environ | nowhere, check=True)
+    assert sp.read("again.tif").shape == (96, 112)
 
 
 def test_the_table_the_report_and_every_view(subpixel, sample):

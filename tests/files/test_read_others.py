@@ -116,17 +116,19 @@ def test_unequal_images_and_whole_stacks_are_not_joined(tmp_path):
         sp.read(tmp_path)
 
 
-@pytest.mark.parametrize("version", ["0.4", "0.5"])
+@pytest.mark.parametrize("version", ["0.4", "0.5", "0.6"])
 def test_ome_zarr_of_another_writer(tmp_path, version):
     image = ngff_zarr.to_ngff_image(
         FRAMES[:, None],
         dims=("t", "c", "y", "x"),
         scale={"t": 1, "c": 1, "y": 200, "x": 200},
+        translation={"t": 0, "c": 0, "y": 3000, "x": 0},
         axes_units={"y": "nanometer", "x": "nanometer"},
     )
     ngff_zarr.to_ngff_zarr(tmp_path / "a.zarr", ngff_zarr.to_multiscales(image, []), version)
     stack = sp.read(tmp_path / "a.zarr")
     assert (stack.axes, stack.pixel_size) == ("TYX", pytest.approx(0.2))
+    assert stack.origin == pytest.approx({"Y": 3})
     np.testing.assert_array_equal(stack, FRAMES)
 
 
@@ -152,6 +154,14 @@ def test_the_transforms_of_the_whole_image_follow_the_levels(tmp_path, version):
     stack = sp.read(tmp_path)
     assert stack.pixel_size == pytest.approx(0.325)
     assert stack.origin == pytest.approx({"Y": 5.3, "X": -5.3})
+
+
+@pytest.mark.parametrize("about", [{"version": "0.2"}, {"version": "0.3", "axes": list("tczyx")}])
+def test_early_versions_of_ome_zarr(tmp_path, about):
+    root = zarr.create_group(tmp_path, zarr_format=2)
+    root.attrs["multiscales"] = [about | {"datasets": [{"path": "0"}]}]
+    root.create_array("0", data=FRAMES.reshape(6, 2, 1, 10, 11))
+    assert sp.read(tmp_path).sizes == {"T": 6, "C": 2, "Y": 10, "X": 11}
 
 
 def test_a_bare_zarr_array_opens_and_a_bare_group_does_not(tmp_path):

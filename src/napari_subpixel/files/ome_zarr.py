@@ -1,9 +1,9 @@
 """Opening OME-Zarr images and bare Zarr arrays."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import ngff_zarr
 import numpy as np
 import zarr
 
@@ -38,17 +38,21 @@ def read_zarr(path: Path, series: int | None = None) -> Stack:
 
 
 def _image(path: Path) -> Stack:
-    multiscales = ngff_zarr.from_ngff_zarr(path)
-    image = multiscales.images[0]
-    axes = axes_from_labels(image.dims)
-    scale = np.array([image.scale.get(dim, 1) for dim in image.dims], float)
-    shift = np.array([image.translation.get(dim, 0) for dim in image.dims], float)
-    # The whole image's transforms apply after the level's own, and ngff-zarr leaves them out.
-    for transform in _attributes(path)["multiscales"][0].get("coordinateTransformations") or ():
-        if "input" not in transform:  # From version 0.6 on, they lead to other coordinate systems.
-            factors = np.asarray(transform.get("scale", 1))
-            scale, shift = scale * factors, shift * factors + transform.get("translation", 0)
-    units = [(image.axes_units or {}).get(dim) for dim in image.dims]
+    attributes = _attributes(path)
+    image = attributes["multiscales"][0]
+    finest = image["datasets"][0]
+    data = zarr.open_array(path / finest["path"], mode="r")
+    # Version 0.6 keeps the axes in a coordinate system, 0.3 only names them, and 0.2 has all five.
+    stated = image.get("coordinateSystems", [image])[0].get("axes", "tczyx")
+    described = [{"name": axis} if isinstance(axis, str) else axis for axis in stated]
+    axes = axes_from_labels(f"{axis['name']} {axis.get('type')}" for axis in described)
+    units = [axis.get("unit") for axis in described]
+    # The whole image's transforms follow the level's, unless they lead to another system.
+    shared = [one for one in image.get("coordinateTransformations") or () if "input" not in one]
+    scale, shift = np.ones(data.ndim), np.zeros(data.ndim)
+    for transform in _flat([*finest.get("coordinateTransformations", ()), *shared]):
+        factors = np.asarray(transform.get("scale", 1))
+        scale, shift = scale * factors, shift * factors + transform.get("translation", 0)
     spacing = spacing_from(dict(zip(axes, zip(scale, units, strict=True), strict=True)))
     relative, origin = {}, {}
     for axis, step, start, unit in zip(axes, scale, shift, units, strict=True):
@@ -56,11 +60,14 @@ def _image(path: Path) -> Stack:
             origin[axis] = float(start * (factor(unit) or 1))
         if axis in "ZYX" and axis not in spacing and 0 < step != 1:
             relative[axis] = float(step)
-    # Indexing the Zarr array itself spares a dask graph for every frame.
-    data = zarr.open_array(path / multiscales.metadata.datasets[0].path, mode="r")
-    channels = getattr(multiscales.metadata.omero, "channels", ())
-    names = tuple(channel.label or "" for channel in channels)
+    channels = (attributes.get("omero") or {}).get("channels", ())
+    names = tuple(channel.get("label") or "" for channel in channels)
     return Stack(data, axes, spacing, names, origin=origin, relative_spacing=relative)
+
+
+def _flat(transforms: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for one in transforms:
+        yield from _flat(one["transformations"]) if one["type"] == "sequence" else [one]
 
 
 def _attributes(path: Path) -> dict[str, Any]:

@@ -1,17 +1,17 @@
-"""Writing OME-Zarr 0.4, the version that most viewers read."""
+"""Writing OME-Zarr 0.4, the version that most viewers read.
 
-from dataclasses import asdict, dataclass
+The metadata are written here, and the tests have ngff-zarr validate them. That library cannot be
+imported without a writable home folder, which many containers lack.
+"""
+
+from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
-import dask.array
-import ngff_zarr
 import numpy as np
 import zarr
-from ngff_zarr.v04 import zarr_metadata as ngff
-from numcodecs import Blosc
 
 from ..stack.stack import Stack
 from .blocks import store
@@ -20,8 +20,9 @@ from .stored import NAMESPACE
 
 # Green, magenta, cyan, yellow, red and blue, as the plugin's own layers have them.
 CHANNEL_COLOURS = ("00FF00", "FF00FF", "00FFFF", "FFFF00", "FF0000", "0000FF")
+_COMPRESSOR: dict[str, Any] = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1}
 _RGB = ("FF0000", "00FF00", "0000FF")
-_KINDS: dict[str, Any] = {"T": "time", "C": "channel", "Z": "space", "Y": "space", "X": "space"}
+_KINDS = {"T": "time", "C": "channel", "Z": "space", "Y": "space", "X": "space"}
 
 
 @dataclass(frozen=True)
@@ -63,35 +64,37 @@ def _create(
     path: Path, stack: Stack, axes: str, dtype: np.dtype, position: int
 ) -> list[zarr.Array]:
     """Write one image's metadata, and return its empty levels."""
-    dims: Any = list(axes.lower())
+    group = zarr.create_group(path, zarr_format=2)
     steps = np.array([stack.steps[axis] for axis in axes])
     origin = np.array([stack.origin_at(position).get(axis, 0.0) for axis in axes])
     tile = getattr(stack.data, "chunksize", (CHUNK_SIDE,) * stack.ndim)[4:6]
-    images, datasets = [], []
+    levels = []
+    datasets: list[Any] = []
     for level in range(level_count(stack.sizes["Y"], stack.sizes["X"])):
         factors = np.array([2**level if axis in "YX" else 1 for axis in axes])
         shape = (np.array([stack.sizes[axis] for axis in axes]) // factors).tolist()
         chunks = (1,) * (len(axes) - 2) + ((CHUNK_SIDE,) * 2 if level else tile)
         # A translation places the first pixel's centre, which moves inwards as pixels grow.
         scale, shift = (steps * factors).tolist(), (origin + steps * (factors - 1) / 2).tolist()
-        empty = dask.array.empty(shape, dtype=dtype, chunks=chunks)
-        step_of, start_of = (dict(zip(dims, values, strict=True)) for values in (scale, shift))
-        images.append(ngff_zarr.NgffImage(empty, dims, step_of, start_of))
-        datasets.append(ngff.Dataset(str(level), [ngff.Scale(scale), ngff.Translation(shift)]))
-    units: Any = {axis: "second" if axis == "T" else "micrometer" for axis in stack.spacing}
-    described = [
-        ngff.Axis(dim, _KINDS[axis], units.get(axis)) for dim, axis in zip(dims, axes, strict=True)
-    ]
-    multiscales = ngff_zarr.NgffMultiscales(images, ngff.Metadata(described, datasets, None))
-    ngff_zarr.to_ome_zarr(
-        path,
-        multiscales,
-        "0.4",
-        metadata_only=True,
-        consolidate_metadata=False,
-        compressor=Blosc("lz4"),
-    )
-    return [zarr.open_array(path / dataset.path, mode="r+") for dataset in datasets]
+        transforms = [
+            {"type": "scale", "scale": scale},
+            {"type": "translation", "translation": shift},
+        ]
+        datasets.append({"path": str(level), "coordinateTransformations": transforms})
+        array = group.create_array(
+            str(level),
+            shape=shape,
+            dtype=dtype,
+            chunks=np.minimum(chunks, shape).tolist(),
+            chunk_key_encoding={"name": "v2", "separator": "/"},
+            compressors=_COMPRESSOR,
+            fill_value=0,
+        )
+        levels.append(array)
+    units = {axis: {"unit": "second" if axis == "T" else "micrometer"} for axis in stack.spacing}
+    described: Any = [{"name": a.lower(), "type": _KINDS[a], **units.get(a, {})} for a in axes]
+    group.attrs["multiscales"] = [{"version": "0.4", "axes": described, "datasets": datasets}]
+    return levels
 
 
 def _channels(ranges: np.ndarray, names: tuple[str, ...], is_rgb: bool) -> list[dict[str, Any]]:
@@ -101,8 +104,9 @@ def _channels(ranges: np.ndarray, names: tuple[str, ...], is_rgb: bool) -> list[
     channels = []
     for (low, start, end, high), colour in zip(ranges.tolist(), cycle(colours)):
         high = high if high > low else low + max(1, abs(low))
-        window = ngff.OmeroWindow(low, high, *((start, end) if start < end else (low, high)))
-        channels.append({"color": colour, "window": asdict(window), "active": True})
+        start, end = (start, end) if start < end else (low, high)
+        window = {"min": low, "max": high, "start": start, "end": end}
+        channels.append({"color": colour, "window": window, "active": True})
     for channel, name in zip(channels, names, strict=False):
         channel["label"] = name
     return channels

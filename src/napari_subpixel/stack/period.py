@@ -41,11 +41,11 @@ def find_period(stack: Stack, most_binned: int = MOST_BINNED) -> int | None:
     if to_middle[count // 8] > UNLIKE:  # Nearly all pages are alike, as in most stacks.
         return None
     lags = np.arange(1, count // 3 + 2)
-    pairs = {lag: likeness(slice(lag, None), slice(-lag)) for lag in lags}
+    pairs = {int(lag): likeness(slice(lag, None), slice(-lag)) for lag in lags}
     # The upper quartile, because a channel or a plane that is empty is like nothing.
-    typical = [np.quantile(pairs[lag], 0.75) for lag in lags]
+    typical = [np.quantile(one, 0.75) for one in pairs.values()]
     best = lags[np.argmax(typical)]
-    period = next(lag for lag in lags if not best % lag and typical[lag - 1] >= 0.9 * max(typical))
+    period = next(lag for lag in pairs if not best % lag and typical[lag - 1] >= 0.9 * max(typical))
     if not 1 < period < lags[-1]:
         return None
     # Spoiled frames make some lags look better by chance, but not in every cycle. With many
@@ -57,7 +57,7 @@ def find_period(stack: Stack, most_binned: int = MOST_BINNED) -> int | None:
     unlike = min(np.quantile(pairs[lag], 0.9) for lag in range(1, period))
     chance = 8 / np.sqrt(sketches[0].size)  # Small sketches differ this much by noise alone.
     is_plain = recurring >= ALIKE and unlike < min(UNLIKE * recurring, recurring - chance)
-    return int(period) if is_plain else None
+    return period if is_plain else None
 
 
 def _sketches(stack: Stack, count: int, most_binned: int) -> np.ndarray:
