@@ -97,10 +97,8 @@ def test_the_joint_estimation_runs_for_several_planes(channels, options):
 
 @pytest.mark.parametrize("count", [2, 9])
 def test_each_plane_is_surveyed_once(channels, count, monkeypatch):
-    surveyed, survey_all = [], stages.survey_all
-    monkeypatch.setattr(
-        stages, "survey_all", lambda planes: surveyed.extend(planes) or survey_all(planes)
-    )
+    surveyed, survey_of = [], stages.survey_of
+    monkeypatch.setattr(stages, "survey_of", lambda one: surveyed.append(one) or survey_of(one))
     result = sp.reconstruct(channels[1][:, np.arange(count) % 3], axes="TCYX", psf=0.3)
     assert len(surveyed) == count
     assert all(channels[0][c % 3].error(image) < 3 for c, image in enumerate(result.image))

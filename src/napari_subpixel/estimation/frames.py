@@ -9,8 +9,7 @@ from ..model.status import Status
 from .fit import BLUR, GAIN, MISFIT_CAP
 from .probes import Probes
 
-TOLERATED_MISFIT = 1.3  # times the noise variance; chance and uneven phases reach about this
-WORST_MISFIT = 4.0  # Such a frame would have a tenth of the weight, and is left out.
+WORST_MISFIT = 4.0  # times that of the usual frame
 # Blur beyond that of the sharp frames, as a variance in camera pixels squared, that rules a frame
 # out, if it also explains this share of the noise variance.
 MOST_BLUR, BLUR_MATTERS = 0.25, 0.005
@@ -45,11 +44,8 @@ def with_judged_frames(model: Model, probes: Probes) -> Model:
     blur_shows -= 16 + leverage * pixels / sparseness
     blurred = seen & (blur > MOST_BLUR) & (blur_shows > np.maximum(20, BLUR_MATTERS * pixels))
 
-    usual = np.median(equations.scatter[jury]) / (1 - leverage)
-    # A frame that counts less is followed less, so its residuals are larger though it is no worse.
-    odds, precision = leverage / (1 - leverage), light.precision(model.noise)
-    expected = np.maximum((1 + odds) / (1 + odds * model.weights / precision) ** 2, 1)
-    excess = equations.scatter / (max(usual, 0.1) * expected)
+    usual, precision = np.median(equations.scatter[jury]), light.precision(model.noise)
+    excess = equations.scatter / max(usual / (1 - leverage), 0.1)
     excess[~seen | probes.is_rough] = 1
     different = excess > WORST_MISFIT
     alien = different & ((gain < 0.3 * usual_gain) | (equations.scatter > 0.7 * MISFIT_CAP))
@@ -65,7 +61,6 @@ def with_judged_frames(model: Model, probes: Probes) -> Model:
     status[is_ruled_out] = model.status[is_ruled_out]
     if status.all():
         return model
-    fitness = np.minimum(TOLERATED_MISFIT / np.maximum(excess, 1), 1) ** 2
     # Blur is the same in every frame that has it, so unlike noise it does not average out.
-    fitness /= 1 + BLUR_COST * (seen & (blur > 0)) * np.maximum(blur_shows, 0) * sparseness / pixels
+    fitness = 1 / (1 + BLUR_COST * (blur > 0) * np.maximum(blur_shows, 0) * sparseness / pixels)
     return replace(model.weighted(fitness * precision * (status == Status.USED)), status=status)

@@ -75,7 +75,7 @@ class Imager:
         assert model.rings is not None
         # Even at scale 1 the frames' aliasing needs a finer grid; the image is then binned.
         scale, unit = tuple(max(size, 2) for size in options.scale), model.plane.unit
-        optics = allowed_optics(model.rings, model.optics, is_dithered=model.travel.min() > 0.7)
+        optics = allowed_optics(model.rings, model.optics)
         statistics = replace(model.statistics, spectrum=model.rings.fit(optics))
         prior = prior_named(options.prior).chosen(statistics, optics, scale)
         threshold = None if options.threshold is None else options.threshold / unit

@@ -44,17 +44,6 @@ def _varying(model: Model, probes: Probes) -> np.ndarray:
     # With few details, the errors at each of them do not average out as noise would.
     chance = (2 + 4 / np.sqrt(used.sum())) * np.sqrt(model.statistics.sparseness)
     differs = np.mean((totals - mean) ** 2 * precision, axis=0) > chance
-    # A tilt that is in use stays while it shows, or the rounds would swing between two fits.
-    is_tilted = differs[:, :2].any() and (
-        model.light.log_gain[:, :2].any()
-        or _follows(totals[..., :2].reshape(-1, 4), model.motion.shifts[used])
-    )
+    is_tilted = differs[:, :2].any()
     # A gain turns about the plane's level, not about zero, so it needs an offset beside it.
     return np.array([[0, 0, differs[0, 2]], [0, 0, differs[:, 2].any()]], bool) | is_tilted
-
-
-def _follows(tilts: np.ndarray, shifts: np.ndarray) -> bool:
-    """Uneven light tilts a frame in proportion to its shift; a specimen that changes does not."""
-    tilts, shifts = tilts - tilts.mean(0), shifts - shifts.mean(0)
-    fitted = shifts @ np.linalg.lstsq(shifts, tilts)[0]
-    return bool(np.sum(fitted**2) > 0.8 * np.sum(tilts**2))

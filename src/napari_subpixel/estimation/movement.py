@@ -34,10 +34,7 @@ def moved(models: list[Model], motion: Motion, equations: list[fit.Equations]) -
     """The models with `motion` after the step that their equations call for together."""
     total, used = fit.total(equations), np.any([model.used for model in models], axis=0)
     step = total.solve(fit.motion_terms(motion.basis))
-    leverage = np.average(
-        [model.statistics.edge_leverage for model in models],
-        weights=[one.firmness.sum() + 1e-30 for one in equations],
-    )
+    leverage = min(max(model.statistics.leverage for model in models), 0.5)
     # The estimate has followed each frame in use part of the way, so their steps fall short.
     change = step.change[:, fit.MOTION] / np.where(used, 1 - leverage, 1)[:, None]
     length = np.sqrt(change**2 @ (1, 1, 0.5, 0.5, 0.5, 0.5))

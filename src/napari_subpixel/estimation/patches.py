@@ -31,12 +31,6 @@ class DetailMap:
         step = min(-(-max(frame.shape) // THUMBNAIL_SIDE), min(frame.shape) // 2)
         return cls.of_thumbnail(frame[::step, ::step], step, motion)
 
-    def power(self, region: Region) -> float:
-        """The mean squared gradient in a region."""
-        top, bottom, left, right = (max(edge, 0) // self.binning for edge in region)
-        patch = self.slopes[top : bottom + 1, left : right + 1]
-        return float(np.sum(patch**2)) / max(patch.size, 1)
-
     def best_corner(self, part: Region, height: int, width: int) -> tuple[int, int]:
         """Where in `part` a patch of this size holds most detail."""
         top, bottom, left, right = (edge // self.binning for edge in part)

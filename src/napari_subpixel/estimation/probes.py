@@ -27,9 +27,7 @@ PROBE_DAMAGE = 3e-3  # Probes give sums over many pixels, which a few outliers d
 UNSURE = 0.02  # camera pixels; with shifts less sure than this, more probes are used
 FAR_DRIFT = 0.06  # share of the field over which uneven light starts to matter
 TELLING_MOTION = 0.9  # camera pixels; no bead stays on one pixel through this much
-# Shares of the residual variance that frames must have in common on the sensor. While the model is
-# rough, its own errors are shared too, so only a plain pattern counts.
-FAINTEST_PATTERN, PLAIN_PATTERN = 0.04, 0.25
+FAINTEST_PATTERN = 0.04  # share of the residual variance that frames have in common on the sensor
 
 
 @dataclass(frozen=True)
@@ -69,14 +67,12 @@ class Probes:
     """The probes of one plane, as they came out under `model`.
 
     A model that `is_rough` may have whole frames misplaced, so little is concluded from misfit.
-    `usual_detail` is the power of the region's detail as a share of that in the probes.
     """
 
     model: Model
     survey: Survey
     scope: Scope
     tiles: list[Grid]
-    usual_detail: float
     multiple: int
     solved: tuple[Probe, ...] = ()
     is_rough: bool = True
@@ -87,10 +83,8 @@ class Probes:
         k, scale = model.anchor, probe_scale(model.optics, scope.scale)
         detail = DetailMap.of_thumbnail(survey.thumbnails[k], survey.binning, model.motion[[k]])
         cores = probe_cores(scope.region, scale, model.plane.count, detail, multiple)
-        probed = float(np.mean([detail.power(core) for core in cores]))
-        usual = float(np.clip(detail.power(scope.region) / probed, 0.2, 1)) if probed else 1.0
         return cls(
-            model, survey, scope, [Grid.around(c, scale, RIM) for c in cores], usual, multiple
+            model, survey, scope, [Grid.around(core, scale, RIM) for core in cores], multiple
         )
 
     def are_too_few(self, model: Model) -> bool:
@@ -142,8 +136,7 @@ class Probes:
         can_tell = model.used.sum() >= 4 and model.travel.max() >= TELLING_MOTION
         if model.sensor.pattern is not None or not (count and square and can_tell):
             return False
-        least = PLAIN_PATTERN if self.is_rough else FAINTEST_PATTERN
-        return bool(product / square > least + 5 / np.sqrt(count))
+        return bool(product / square > FAINTEST_PATTERN + 5 / np.sqrt(count))
 
     def _read(self, cleaned: Cleaned) -> Probe:
         model, sampling, block, estimate = (

@@ -52,14 +52,10 @@ class Recovery:
     ----------
     noise : for each ring, the power of what hides the specimen: noise and its own aliases
     freedom : the unknowns that the frames determine, per camera pixel
-    half_free : those of them that are also partly left to the prior, Σ share·(1 - share)
-    edge_freedom : the freedom, counted where it shapes the gradient
     """
 
     noise: np.ndarray
     freedom: float
-    half_free: float
-    edge_freedom: float
 
     @classmethod
     def of(
@@ -95,27 +91,15 @@ class Recovery:
         rings = np.exp(
             np.interp(RADII, RADII[counts > 0], (sums / np.maximum(counts, 1))[counts > 0])
         )
-        even = slice(len(_BASE))
-        steepness = (squared * gain**2 * share)[even]
-        return cls(
-            rings,
-            float(share[even].sum(1).mean()),
-            float((share * (1 - share))[even].sum(1).mean()),
-            float(np.sum(steepness * share[even].sum(1)[:, None]) / (steepness.sum() + 1e-300)),
-        )
+        return cls(rings, float(share[: len(_BASE)].sum(1).mean()))
 
-    def rings(self, powers: np.ndarray, spectrum: Spectrum, fill_factor: float = 1.0) -> Rings:
+    def rings(self, powers: np.ndarray, spectrum: Spectrum) -> Rings:
         """Undo the estimate's shrinkage in `ring_powers`, which was made with `spectrum`."""
-        terms, power, typical = powers
+        terms = powers[0]
         within = spectrum.at(np.linspace(EDGES[:-1], EDGES[1:], 9)[1::2] ** 2)
         expected = np.maximum(terms, 1e-9) * np.mean(within**2 / (within + self.noise), axis=0)
         undo = (spectrum.at(RADII**2) + self.noise) / expected
         # Where the estimate kept next to nothing, what is left is the solver's own error.
         most = np.where(within[0] > 0.01 * self.noise, np.inf, self.noise)
-        return Rings(
-            np.minimum(power * undo, most),
-            np.minimum(typical * undo, most),
-            self.noise,
-            terms,
-            fill_factor,
-        )
+        power, typical = np.minimum(powers[1:] * undo, most)
+        return Rings(power, typical, self.noise, terms)

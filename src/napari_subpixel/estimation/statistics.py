@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..model.model import Model
-from ..model.noise import LEAST_VARIANCE, Noise
+from ..model.noise import Noise
 from ..model.statistics import Statistics
 from .probes import Probe, Probes
 from .rings import Recovery, ring_powers
@@ -24,20 +24,14 @@ def with_measured_statistics(model: Model, probes: Probes) -> Model:
     shifts = model.motion.shifts_at(model.motion.centre / 2)[used]
     precisions = model.weights[used] * presence / before.variance
     recovery = Recovery.of(assumed, model.optics, probes.tiles[0].scale, shifts, precisions)
-    count = max(presence.sum(), 1)
-    followed = recovery.freedom + recovery.half_free * (1 - 1 / before.sparseness)
-    leverage = min(followed / count, 0.95)
+    leverage = min(recovery.freedom / max(presence.sum(), 1), 0.95)
 
     residuals, light, steepness, slopes = np.hstack([probe.samples for probe in probes.solved])
     noise = replace(model.noise, misfit=0)  # One frame alone leaves no residual to tell more.
     if used.sum() > 1 and light.size:
         noise = Noise.fit(residuals / np.float32(np.sqrt(1 - leverage)), light, steepness)
-        if noise.typical < 10 * LEAST_VARIANCE * float(np.ptp(light)) ** 2:
-            # Without noise the model's own error is all there is, and it lies with the details.
-            read, typical = noise.read * before.sparseness, noise.typical * before.sparseness
-            noise = replace(noise, read=read, typical=typical)
     powers = np.sum([_powers(probe) for probe in probes.solved], axis=0)
-    rings = recovery.rings(powers, assumed, model.optics.fill_factor)
+    rings = recovery.rings(powers, assumed)
     sparseness = _sparseness(slopes, noise.variance(light) / noise.typical)
     background = BACKGROUND * float(np.median(steepness)) if steepness.size else 0.0
     statistics = Statistics(
@@ -50,8 +44,6 @@ def with_measured_statistics(model: Model, probes: Probes) -> Model:
         sparseness=sparseness,
         background=background * min((sparseness - 1) / 3, 1),
         leverage=leverage,
-        edge_leverage=min(recovery.edge_freedom / count, 0.5),
-        usual_detail=probes.usual_detail,
     )
     return replace(model, statistics=statistics, rings=rings)
 

@@ -4,10 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
 
 from ..model.noise import Noise
-from ..model.optics import cosine_frequencies
 from ..model.sampling import BATCH_PIXELS
 from ..stack.plane import Plane
 from ..stack.threads import each, kernel, spans
@@ -16,7 +14,6 @@ from .spikes import find_spikes, find_stuck
 THUMBNAIL_SIDE = 64  # enough to search in, and cheap beside the frames
 COARSEST_BINNING = 8  # The fit at full size must start within about a pixel.
 THUMBNAIL_PIXELS = 40_000_000  # of all frames together, which are held in memory
-TRUE_SHARE = 0.5  # of a thumbnail's power must not be moiré; for white noise it is 0.6
 STUCK_FRAMES = 12  # With fewer, a sound pixel may repeat its value by chance.
 BAND_PIXELS = 2**16  # of a frame at a time, so that their history stays in the cache
 
@@ -56,15 +53,8 @@ class Survey:
         return np.isfinite(self.thumbnails).any((1, 2))
 
 
-def survey_all(planes: list[Plane]) -> list[Survey]:
-    """The survey of each plane, with thumbnails of one size."""
-    samples = [plane.sample() for plane in planes]
-    binning = min(_binning(sample, planes[0].count, planes[0].shape) for sample in samples)
-    noises = map(Noise.of_frames, samples)
-    return [_survey(plane, noise, binning) for plane, noise in zip(planes, noises, strict=True)]
-
-
-def _survey(plane: Plane, noise: Noise, binning: int) -> Survey:
+def survey_of(plane: Plane) -> Survey:
+    noise, binning = Noise.of_frames(plane.sample()), _binning(plane.count, plane.shape)
     standing = np.float32(4 * np.sqrt(noise.typical))
     rows, cols = plane.shape
     thumbnails = np.empty((plane.count, rows // binning, cols // binning), np.float32)
@@ -100,44 +90,18 @@ def _survey(plane: Plane, noise: Noise, binning: int) -> Survey:
     bands = each(scan, spans(thumbnails.shape[1], max(height, 2)), "Looking through the frames")
     spikes, halos, in_rows, in_cols, peaks = map(np.concatenate, zip(*bands, strict=True))
     lines = in_rows > cols / 2, in_cols.sum(0) > rows / 2
-    for line, across in zip(
-        lines, (thumbnails.swapaxes(0, 1), thumbnails.transpose(2, 0, 1)), strict=True
-    ):
-        if line.mean() < 0.03:  # More would be the specimen's own stripes.
-            across[np.minimum(np.flatnonzero(line) // binning, len(across) - 1)] = np.nan
     ceiling = _ceiling(peaks)
     share = 0.0 if ceiling is None else max(float(np.mean(plane.raw_sample() >= ceiling)), 1e-6)
-    return Survey(
-        thumbnails,
-        binning,
-        noise,
-        spikes,
-        halos,
-        lines,
-        _repeats(plane, thumbnails),
-        ceiling,
-        share,
-    )
+    repeats = _repeats(plane, thumbnails)
+    return Survey(thumbnails, binning, noise, spikes, halos, lines, repeats, ceiling, share)
 
 
-def _binning(sample: np.ndarray, count: int, shape: tuple[int, ...]) -> int:
-    """The coarsest that still shows the specimen; a fine lattice would turn into moiré."""
-    area = shape[0] * shape[1]
+def _binning(count: int, shape: tuple[int, ...]) -> int:
+    """The frames' pixels along the side of a thumbnail's."""
+    area = math.prod(shape)
     limit = COARSEST_BINNING if max(shape) > 800 else COARSEST_BINNING // 2 + 1
     binning = max(1, min(round(math.sqrt(area) / THUMBNAIL_SIDE), limit, min(shape) // 32))
-    least = min(math.ceil(math.sqrt(count * area / THUMBNAIL_PIXELS)), min(shape) // 8)
-    frames = np.nan_to_num(sample[[0, -1]], posinf=0, neginf=0).clip(-5, 5)
-    power = np.sum(fft.dctn(frames, axes=(1, 2)) ** 2, axis=0)
-    rows, cols = cosine_frequencies(power.shape)
-    highest = np.maximum(rows[:, None], cols)
-    while binning > least:
-        # What the search would see, which ignores the broadest shapes.
-        seen = power * np.outer(np.sinc(binning * rows), np.sinc(binning * cols)) ** 2
-        seen[highest * binning < 0.04] = 0
-        if seen[highest * binning < 0.5].sum() >= TRUE_SHARE * seen.sum():
-            break
-        binning -= 1
-    return max(binning, least)
+    return max(binning, min(math.ceil(math.sqrt(count * area / THUMBNAIL_PIXELS)), min(shape) // 8))
 
 
 def _raw_peaks(plane: Plane, greatest: np.ndarray, rows: slice) -> np.ndarray:

@@ -106,33 +106,15 @@ class Pictures:
         )
         if as_good and near.certainty > SURE_NEARBY:
             return near
-        if best is not near and best.likeness < VERY_LIKE and not self._stands_alone(score):
-            # In a sparse, faint field, a wrong peak that pairs two beads can be the highest.
-            return near if near.certainty > SURE_NEARBY else None
         return best if best.certainty > SURE_ANYWHERE else None
-
-    def _stands_alone(self, score: np.ndarray) -> bool:
-        row, col = divmod(int(score.argmax()), self.padded[1])
-        reach = round(4 * self.sigma)
-        others = np.roll(score, (reach - row, reach - col), (0, 1))
-        others[: 2 * reach + 1, : 2 * reach + 1] = 0
-        return bool(score[row, col] > 1.6 * others.max())
 
 
 def _filled(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Without their mean, and with holes closed from around them, lest their rims be tracked."""
+    """The (T, rows, cols) thumbnails without their mean and with 0 in holes, and what is known."""
     known = np.isfinite(thumbnails)
-    if known.all():
-        return thumbnails - thumbnails.mean((1, 2), keepdims=True), known
     filled = np.where(known, thumbnails, 0)
     filled -= filled.sum((1, 2), keepdims=True) / np.maximum(known.sum((1, 2), keepdims=True), 1)
-    cosines = cosine_frequencies(known.shape[1:])
-    window = gaussian(cosines, 1.5) + 0.03 * gaussian(cosines, 8)
-    total, weight = (
-        fft.idctn(fft.dctn(images * known, axes=(1, 2)) * window, axes=(1, 2))
-        for images in (filled, np.float32(1))
-    )
-    return np.where(known, filled, total / (np.abs(weight) + 1e-4)), known
+    return filled * known, known
 
 
 def _sensor_pattern(thumbnails: np.ndarray) -> np.ndarray | np.float32:
@@ -160,10 +142,10 @@ def _sensor_pattern(thumbnails: np.ndarray) -> np.ndarray | np.float32:
     # Grain is white, so at each frequency it has the power that it has at the highest.
     pattern = fft.idctn(terms * np.minimum(1.3 * power[12] / power, 1)[ring], norm="ortho")
     pattern = pattern.clip(-4 * size, 4 * size).astype(np.float32)
-    return nothing if follow_slopes(changes, pattern) else pattern
+    return nothing if _follow_slopes(changes, pattern) else pattern
 
 
-def follow_slopes(changes: np.ndarray, static: np.ndarray) -> bool:
+def _follow_slopes(changes: np.ndarray, static: np.ndarray) -> bool:
     """Whether what seems to stand still does move, slightly: its changes then follow its slopes."""
     signs = np.sign(changes)
     following = sum(np.mean(signs * np.sign(slope), (1, 2)) ** 2 for slope in np.gradient(static))

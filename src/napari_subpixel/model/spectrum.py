@@ -64,20 +64,12 @@ class Rings:
     typical: np.ndarray
     noise: np.ndarray
     terms: np.ndarray
-    fill_factor: float = 1.0  # that of the pixel area which has been undone
 
     def transfer(self, optics: Optics) -> np.ndarray:
-        """What lies between the specimen and these rings, if `optics` are right."""
+        """That of the PSF in each ring, as the median over directions."""
         angles = (np.arange(8) + 0.5) * np.pi / 8
-        undone, ratios = Optics(fill_factor=self.fill_factor), []
-        for rows, cols in zip(
-            np.outer(np.cos(angles), RADII), np.outer(np.sin(angles), RADII), strict=True
-        ):
-            area, assumed = (
-                o.pixel_transfer(rows) * o.pixel_transfer(cols) for o in (optics, undone)
-            )
-            ratios.append(np.abs(np.diagonal(optics.psf_transfer(rows, cols)) * area / assumed))
-        return np.median(ratios, axis=0)
+        along = (optics.psf_transfer(np.cos(a) * RADII, np.sin(a) * RADII) for a in angles)
+        return np.median([np.abs(np.diagonal(transfer)) for transfer in along], axis=0)
 
     def fit(self, optics: Optics | None = None) -> Spectrum:
         """The most likely spectrum of the specimen, seen through the PSF of `optics`."""

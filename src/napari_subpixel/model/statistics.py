@@ -22,9 +22,7 @@ class Statistics:
     emptiness : 1 for an even texture, and tens where most of the field is background
     sparseness : how much stronger the detail is where it lies than on average
     background : the steepness below which an estimate holds only noise
-    leverage, edge_leverage : the share of a frame's own noise that an estimate follows, on
-        average and at edges
-    usual_detail : the power of the whole field's detail, as a share of that in `spectrum`
+    leverage : the share of a frame's own noise that an estimate follows
     """
 
     spectrum: Spectrum
@@ -36,8 +34,6 @@ class Statistics:
     sparseness: float = 1.0
     background: float = 0.0
     leverage: float = 0.0
-    edge_leverage: float = 0.0
-    usual_detail: float = 1.0
 
     def averaging_out(self) -> "Statistics":
         """As if all misfit were noise. The frames are then followed as closely as they allow."""

@@ -19,12 +19,6 @@ from ..solver.strength import Response
 from .errors import STEPS, Errors
 from .rungs import Rung
 
-# A box passes nothing of one frequency, which a level therefore takes from its prior. With a weaker
-# penalty there than this, what is wrong at a tile's rim would ring on past the tiles' overlap.
-LEAST_PENALTY = 0.02
-# The images before the last level are aliased, and Huber's prior would sharpen that into spikes.
-# Their threshold is this many times higher.
-ALIASED_ROOM = 5.0
 SWEEPS = 2
 
 
@@ -74,10 +68,7 @@ def level_priors(
         others = math.prod(responses[m].gain(w) for m, w in weights.items() if m != n)
         wanted = np.outer(goal.area(0, rows), goal.area(1, cols))
         wanted = (wanted if goal.is_last else wanted * psf * resampling).astype(np.float32)
-        least = _least_weight(rungs[n], levels[n], grid)
-        weights[n] = responses[n].best_weight(
-            scene, noise * others**2, shown * others, wanted, least
-        )
+        weights[n] = responses[n].best_weight(scene, noise * others**2, shown * others, wanted)
 
     priors, sizes, power = [], [], scene * shown**2 + noise
     for n, rung in enumerate(rungs):
@@ -95,25 +86,12 @@ def level_priors(
     penalty = prior.weight / prior.stiffening * prior.stiffness(rows, cols) * math.prod(last.scale)
     joint = data * (data * scene + counts * statistics.variance) / (data + penalty) ** 2
     excess = (prior.stiffening - 1) * sizes[-1] / roughness(last, joint)
-    rooms = [1 if rung.is_last else ALIASED_ROOM for rung in rungs]
     return [
         replace(
             level,
-            weight=level.weight * (1 + excess / room),
-            threshold=prior.threshold * room * size / sizes[-1],
+            weight=level.weight * (1 + excess),
+            threshold=prior.threshold * size / sizes[-1],
         )
-        for level, size, room in zip(priors, sizes, rooms, strict=True)
+        for level, size in zip(priors, sizes, strict=True)
         if isinstance(level, Huber)
     ]
-
-
-def _least_weight(rung: Rung, prior: Prior, grid: Scale) -> float:
-    rows, cols = (np.array([0.0, size]) for size in rung.before)
-    stiffness = response_of(rung, prior, rows, cols).stiffness
-    # Only where the level divides its pixels, and the result's band reaches that frequency.
-    divided = [
-        stiffness[1 - axis, axis]
-        for axis in (0, 1)
-        if rung.factor[axis] > 1 and 2 * rung.before[axis] <= grid[axis]
-    ]
-    return LEAST_PENALTY / min(divided, default=np.inf)

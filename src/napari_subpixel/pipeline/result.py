@@ -188,9 +188,7 @@ class Result(Reportable):
         """Cut-off ratios, and the Huber threshold that each gives (He and Kondi's Fig. 1)."""
         imager, ratios = self.imager(), np.arange(1, 100) / 100
         prior = imager.solver.prior
-        # The Huber prior's first estimate is the Gaussian one.
-        statistics = replace(prior.statistics, spectrum=imager.model.rings.fit(prior.optics))  # type: ignore[union-attr]
-        first = Gaussian.chosen(statistics, prior.optics, prior.scale)
+        first = Gaussian.chosen(prior.statistics, prior.optics, prior.scale)
         sizes = clique_sizes(first, partial(trial, imager.model, self.region))
         return ratios, np.quantile(sizes, ratios) * imager.model.plane.unit
 

@@ -17,7 +17,7 @@ from ..estimation.loop import calibrate, first_probes
 from ..estimation.patches import surroundings
 from ..estimation.probes import Scope
 from ..estimation.registration import Registration
-from ..estimation.survey import Survey, survey_all
+from ..estimation.survey import Survey, survey_of
 from ..model.model import Model
 from ..model.motion import Motion
 from ..model.status import Status, is_placed, is_unlike
@@ -84,7 +84,7 @@ def _locate(job: Job, solving: bool, position: tuple[dict[Index, Plane], Motion 
     (planes, given), options = position, job.options
     shares = _guides(job, planes)
     guides = {index: _at_hand(job, planes[index]) for index in shares}
-    surveys = dict(zip(guides, survey_all(list(guides.values())), strict=True))
+    surveys = {index: survey_of(plane) for index, plane in guides.items()}
     motion, status, originals = _first_motion(
         job, list(surveys.values()), [*shares.values()], given
     )
@@ -179,7 +179,7 @@ def _follow(job: Job, item: tuple[Index, Plane, Located]) -> Imager | None:
     frames = np.arange(*job.windows[window])
     source = source.of_frames(frames)
     plane = _at_hand(job, source)
-    (survey,) = survey_all([plane])
+    survey = survey_of(plane)
     # What is blurred or different in the guides need not be so here.
     status = _own_status(
         np.where(is_unlike(place.status), Status.USED, place.status)[frames], survey

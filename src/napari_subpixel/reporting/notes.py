@@ -67,13 +67,7 @@ def _on_optics(run: Reportable, imagers: list[Imager]) -> Iterator[str]:
             "assumed. Giving the optics usually sharpens the result."
         )
     narrowest = min((imager.solver.optics.narrowing for imager in imagers), default=1)
-    if any(imager.solver.optics.fill_factor < run.options.fill_factor for imager in imagers):
-        yield (
-            "The frames hold finer detail than whole pixels could record, as if they had been "
-            "sharpened or the pixels had gaps. Less blur was undone, so that the result does not "
-            "ring."
-        )
-    elif narrowest < 1 and psf is not None:
+    if narrowest < 1 and psf is not None:
         yield (
             "The PSF is wider than the detail in the frames allows, and undoing it would ring. It "
             f"was narrowed to {narrowest:.0%} of its width. Check the optics and the pixel size."

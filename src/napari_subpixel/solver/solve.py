@@ -75,8 +75,8 @@ class Solver:
         return self.prior.optics
 
     def tile(self, core: Region, scale: Scale) -> Grid:
-        """A tile whose overlap suits this solver: the more it smooths, the further it reaches."""
-        spacing = self.prior.statistics.freedom**-0.5 * max(self.prior.strength, 1) ** 0.25
+        """A tile whose overlap suits this solver: it is wider where details are coarse."""
+        spacing = self.prior.statistics.freedom**-0.5
         return tile_for(core, scale, self.optics.width, spacing)
 
     def first(

@@ -28,21 +28,15 @@ class Response:
         return (self.transfer + penalty * self.mean) / (self.transfer**2 + penalty + 1e-30)
 
     def best_weight(
-        self,
-        scene: np.ndarray,
-        noise: np.ndarray,
-        shown: np.ndarray,
-        wanted: np.ndarray | float = 1.0,
-        least: float = 0.0,
+        self, scene: np.ndarray, noise: np.ndarray, shown: np.ndarray, wanted: np.ndarray | int = 1
     ) -> float:
-        """The weight, of `least` or more, with the least expected squared error.
+        """The weight with the least expected squared error.
 
         `scene` and `noise` are powers, times the area of the spectrum that each term stands for.
         The data are the scene times `shown`, and the estimate should be the scene times `wanted`.
         """
-        weights = np.maximum(WEIGHTS, np.float32(least))
-        gains = self.gain(weights)
+        gains = self.gain(WEIGHTS)
         errors = gains * (
             gains * (scene * shown**2 + noise).astype(float) - 2 * scene * shown * wanted
         )
-        return weights[errors.sum((1, 2)).argmin()].item()
+        return WEIGHTS[errors.sum((1, 2)).argmin()].item()

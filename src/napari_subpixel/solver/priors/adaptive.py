@@ -14,7 +14,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...model.grid import Scale
-from ...model.optics import Blur, Optics, to_image, to_spectrum
+from ...model.optics import Optics, to_image, to_spectrum
 from ...model.spectrum import Spectrum
 from ...model.statistics import Statistics
 from ...stack.threads import kernel
@@ -29,7 +29,6 @@ DOUBT_SHARE, DOUBT_POWER = 4.0, 16
 ROUNDNESS = 0.004  # added to C, as a share of its trace: no fibre is certain to be straight
 FIRST_SHARE = 0.33  # of the first estimate's C is kept, so that an even texture does not clump
 WIENER_SHARE = 0.005  # of the Wiener prior stays, for what the specimen's spectrum rules out
-SHOT_POWER = 0.3  # Bright places have more noise, but also more detail than C shows yet.
 # The window's sigma is one fine pixel where the frames reach this frequency, in cycles per fine
 # pixel, and grows as a power of how much less they reach.
 WINDOW_FREQUENCY, WINDOW_POWER, WINDOW_LIMITS = 0.4, 0.7, (0.6, 4.0)
@@ -56,9 +55,8 @@ class Adaptive(Wiener):
         for spectrum, share in [*shares * (len(history) > 1), (history[-1], 1.0)]:
             image = to_image(spectrum * (whitening * np.float32(energy**-0.5)))
             _add_hessian_products(image, np.float32(share), metric)
-        weights = self._local_noise(first.blur, history[0])
-        weights *= np.float32(STIFFNESS * stiffness * self.strength)
-        metric = _invert_smoothed(metric, window, weights, np.float32(floor))
+        weight = np.float32(STIFFNESS * stiffness * self.strength)
+        metric = _invert_smoothed(metric, window, weight, np.float32(floor))
         typical = np.exp(np.mean(np.log(metric[1:-1:4, :3, 1:-1:4].mean(1) + 1e-30)))
         rows, cols = (f / size for f, size in zip(tile.frequencies(), tile.scale, strict=True))
 
@@ -72,15 +70,6 @@ class Adaptive(Wiener):
         stationary = np.minimum(first.penalty.stationary, np.float32(first.fused.density))
         stationary *= np.float32(WIENER_SHARE)
         return Penalty(stationary, local, typical * whitening**2 * hessian_response(rows, cols))
-
-    def _local_noise(self, blur: Blur, spectrum: np.ndarray) -> np.ndarray:
-        """A factor on the prior at each fine pixel, which stands in for weighting noisy pixels."""
-        noise, variance = self.statistics.noise, self.statistics.variance
-        if noise.read > 0.95 * noise.typical:
-            return np.ones_like(spectrum)
-        local = noise.variance(to_image(spectrum * blur.power))
-        local += np.float32(variance - noise.typical)
-        return (local / np.float32(variance)) ** np.float32(SHOT_POWER)
 
 
 PRIOR = Adaptive
@@ -184,7 +173,7 @@ def _add_hessian_products(image: np.ndarray, share: np.float32, products: np.nda
 
 @kernel()
 def _invert_smoothed(
-    products: np.ndarray, window: np.ndarray, weights: np.ndarray, flat: np.float32
+    products: np.ndarray, window: np.ndarray, weight: np.float32, flat: np.float32
 ) -> np.ndarray:
     """M = weight · (C + floor)⁻¹, with C the products smoothed by the window."""
     rows, _, cols = products.shape
@@ -205,15 +194,8 @@ def _invert_smoothed(
                 source, share = column_sums[lag:], window[abs(lag - reach)]
                 for c in range(cols):
                     out[c] += share * source[c]
-        m0, m1, m2, m3, m4, m5 = (
-            metric[r, 0],
-            metric[r, 1],
-            metric[r, 2],
-            metric[r, 3],
-            metric[r, 4],
-            metric[r, 5],
-        )
-        weight = weights[r]
+        line = metric[r]
+        m0, m1, m2, m3, m4, m5 = line[0], line[1], line[2], line[3], line[4], line[5]
         for c in range(cols):
             # Divided by the trace, so that the determinant stays within float32.
             unit = np.float32(1) / (m0[c] + m1[c] + m2[c] + flat)
@@ -221,7 +203,7 @@ def _invert_smoothed(
             xx, yy, zz = m0[c] * unit + floor, m1[c] * unit + floor, m2[c] * unit + floor
             xy, xz, yz = m3[c] * unit, m4[c] * unit, m5[c] * unit
             first, second, third = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
-            size = weight[c] * unit / (xx * first + xy * second + xz * third)
+            size = weight * unit / (xx * first + xy * second + xz * third)
             m0[c], m3[c], m4[c] = size * first, size * second, size * third
             m1[c], m2[c] = size * (xx * zz - xz * xz), size * (xx * yy - xy * xy)
             m5[c] = size * (xy * xz - xx * yz)

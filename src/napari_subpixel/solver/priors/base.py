@@ -46,9 +46,6 @@ class Prior:
     @classmethod
     def chosen(cls, statistics: Statistics, optics: Optics, scale: Scale) -> Self:
         """The prior with the weight that gives the least expected squared error."""
-        # One weight must serve the field's empty parts too.
-        amplitude = statistics.spectrum.amplitude * statistics.usual_detail
-        statistics = replace(statistics, spectrum=replace(statistics.spectrum, amplitude=amplitude))
         prior, frames = cls(statistics, optics, scale), statistics.frames
         rows, cols, area, transfer = optics.band(scale)
         stiffness = prior.stiffness(rows, cols) * math.prod(scale) / frames
