@@ -29,6 +29,8 @@ def shared_by_pairs(residuals: np.ndarray, origins: np.ndarray, noise: Noise) ->
         ]
         first, second = (np.where(np.abs(r) < limit, r, 0) for r in (first, second))
         both = (first != 0) & (second != 0)
-        product = np.sum(first * second)
+        # A wrong shift also leaves like residuals, but those are as like a few pixels aside.
+        aside = np.sum(first[2:, 3:] * second[:-2, :-3]) + np.sum(first[:-2, :-3] * second[2:, 3:])
+        product = np.sum(first * second) - max(aside / 2, 0)
         sums += product, np.sum((first**2 + second**2) * both) / 2, np.count_nonzero(both)
     return sums

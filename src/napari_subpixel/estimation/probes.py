@@ -27,7 +27,9 @@ PROBE_DAMAGE = 3e-3  # Probes give sums over many pixels, which a few outliers d
 UNSURE = 0.02  # camera pixels; with shifts less sure than this, more probes are used
 FAR_DRIFT = 0.06  # share of the field over which uneven light starts to matter
 TELLING_MOTION = 0.9  # camera pixels; no bead stays on one pixel through this much
-FAINTEST_PATTERN = 0.04  # share of the residual variance that frames have in common on the sensor
+# Shares of the residual variance that frames must have in common on the sensor. While the model is
+# rough, its own errors are shared too, so only a plain pattern counts.
+FAINTEST_PATTERN, PLAIN_PATTERN = 0.04, 0.25
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,8 @@ class Probes:
         can_tell = model.used.sum() >= 4 and model.travel.max() >= TELLING_MOTION
         if model.sensor.pattern is not None or not (count and square and can_tell):
             return False
-        return bool(product / square > FAINTEST_PATTERN + 5 / np.sqrt(count))
+        least = PLAIN_PATTERN if self.is_rough else FAINTEST_PATTERN
+        return bool(product / square > least + 5 / np.sqrt(count))
 
     def _read(self, cleaned: Cleaned) -> Probe:
         model, sampling, block, estimate = (
