@@ -69,14 +69,12 @@ class Probes:
     """The probes of one plane, as they came out under `model`.
 
     A model that `is_rough` may have whole frames misplaced, so little is concluded from misfit.
-    `usual_detail` is the power of the region's detail as a share of that in the probes.
     """
 
     model: Model
     survey: Survey
     scope: Scope
     tiles: list[Grid]
-    usual_detail: float
     multiple: int
     solved: tuple[Probe, ...] = ()
     is_rough: bool = True
@@ -87,10 +85,8 @@ class Probes:
         k, scale = model.anchor, probe_scale(model.optics, scope.scale)
         detail = DetailMap.of_thumbnail(survey.thumbnails[k], survey.binning, model.motion[[k]])
         cores = probe_cores(scope.region, scale, model.plane.count, detail, multiple)
-        probed = float(np.mean([detail.power(core) for core in cores]))
-        usual = float(np.clip(detail.power(scope.region) / probed, 0.2, 1)) if probed else 1.0
         return cls(
-            model, survey, scope, [Grid.around(c, scale, RIM) for c in cores], usual, multiple
+            model, survey, scope, [Grid.around(core, scale, RIM) for core in cores], multiple
         )
 
     def are_too_few(self, model: Model) -> bool:
