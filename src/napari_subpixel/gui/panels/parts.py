@@ -1,6 +1,7 @@
 """Small Qt parts that the panels share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,6 @@ class Text(QLabel):
         self.hide()
 
     def say(self, text: str, alarming: bool = False) -> None:
-        """Show the text."""
         style = "font-weight: bold;" * self._bold
         style += "border-left: 3px solid #e0443e; padding-left: 4px;" * alarming
         self.setStyleSheet(f"QLabel {{{style}}}")
@@ -55,9 +55,16 @@ class Text(QLabel):
         if not expected:
             notification_manager.receive_error(type(error), error, error.__traceback__)
 
+    @contextmanager
+    def complaining(self) -> Iterator[None]:
+        """Show an error of the input or the disk here, and skip the rest of the block."""
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.complain(error)
+
 
 def button(text: str, hint: str, clicked: Callable[[], object] = lambda: None) -> QPushButton:
-    """A button with a tooltip."""
     made = QPushButton(text)
     made.setToolTip(tooltip(hint))
     made.clicked.connect(lambda: clicked())
@@ -99,8 +106,6 @@ def save_table(message: Text, name: str, table: dict[str, Any], *inputs: Path | 
     """Ask where to save a table, and say in `message` how it went. `inputs` are never replaced."""
     if where := ask_where(message, name, {"CSV": ".csv"}):
         path, overwrite = where
-        try:
+        with message.complaining():
             sp.write_table(path, table, overwrite, inputs=inputs)
             message.say(f"Saved {path.name}.")
-        except (InputError, OSError) as error:
-            message.complain(error)

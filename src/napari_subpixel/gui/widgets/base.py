@@ -76,20 +76,17 @@ class RunWidget(Container):
 
     def run(self) -> None:
         """Start the job, as the Run button does."""
-        try:
-            request = self.request()
-        except InputError as error:
-            self.status.complain(error)
-            return
 
         def job(report: Report) -> tuple[Run, list[Picture], list[str]]:
             run = self.work(request, report)
             return run, *pictures(run, self.MAKES)
 
-        self.status.say("")
-        self._show_running(True)
-        self.progressed(Progress("Starting", total=0))
-        self.worker.start(job, lambda made: self.finished(*made), self.progressed, self.ACTIVITY)
+        with self.status.complaining():
+            request = self.request()
+            self.status.say("")
+            self._show_running(True)
+            self.progressed(Progress("Starting", total=0))
+            self.worker.start(job, lambda out: self.finished(*out), self.progressed, self.ACTIVITY)
 
     def cancel(self, why: str = "Cancelled.") -> None:
         """Drop the job, as the Cancel button does."""

@@ -6,7 +6,6 @@ from superqt.utils import qdebounced
 
 import napari_subpixel as sp
 
-from ...stack.errors import InputError
 from ...stack.progress import Progress, Report
 from ..forms.fields import names_in
 from ..layers.catalogue import pictures
@@ -135,17 +134,14 @@ class EnhanceWidget(RunWidget):
     def _forecast(self) -> None:
         if self.worker.busy or self.preview.box.isChecked() or self.layer.value is None:
             return
-        try:
-            request = self.request()
-        except InputError as error:
-            self.outlook.complain(error)
-            return
 
         def work(report: Report) -> Any:
             stack, options = request.resolve(report)
             return sp.quick_verdict(stack, **options)
 
-        self.forecaster.start(work, self._show_forecast)
+        with self.outlook.complaining():
+            request = self.request()
+            self.forecaster.start(work, self._show_forecast)
 
     def _show_forecast(self, verdict: Any) -> None:
         text = OUTLOOKS[verdict.gains_resolution]

@@ -5,7 +5,6 @@ from typing import ClassVar
 from magicgui.widgets import Container
 from napari.layers import Image, Labels, Layer, Points
 
-from ...stack.errors import InputError
 from ..forms.fields import names_in
 from ..forms.form import ABOUT_AXES
 from ..forms.inputs import layer_menu, tooltip
@@ -46,13 +45,10 @@ class RegisterWidget(RunWidget):
         """Add a registered copy of the target layer."""
         if self.last_run is None or self.target.value is None:
             return
-        try:
+        with self.status.complaining():
             job = align(self.last_run, self.target.value)
-        except InputError as error:
-            self.status.complain(error)
-            return
-        self.status.say("")
-        self.applier.start(lambda report: job(), lambda make: self.viewer.add_layer(make()))
+            self.status.say("")
+            self.applier.start(lambda report: job(), lambda make: self.viewer.add_layer(make()))
 
     def show_run(self, run: Run | None) -> None:
         super().show_run(run)
