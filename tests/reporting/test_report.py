@@ -11,8 +11,7 @@ from PIL import Image
 from simulation import fibres, simulate
 
 import napari_subpixel as sp
-from napari_subpixel.pipeline.result import Convergence
-from napari_subpixel.reporting.charts import convergence_caption
+from napari_subpixel.reporting.charts import convergence
 
 
 class Page(HTMLParser):
@@ -100,5 +99,5 @@ def test_nothing_is_lost(frames, tmp_path, monkeypatch):
 
 
 def test_a_step_up_in_the_cost_is_explained():
-    assert "step up" in convergence_caption(Convergence([], [5.0, 3.0, 4.0, 2.0]))
-    assert "step up" not in convergence_caption(Convergence([], [5.0, 3.0, 2.0]))
+    assert "step up" in convergence([], [5.0, 3.0, 4.0, 2.0]).caption
+    assert "step up" not in convergence([], [5.0, 3.0, 2.0]).caption

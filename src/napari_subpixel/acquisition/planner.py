@@ -2,13 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 
 from ..assessment.aliases import NYQUIST
-from ..model.psf import Airy
-from ..stack.errors import InputError
+from ..model.psf import Airy, check_positive
 
 USABLE = 0.9  # Past this share of its cut-off an objective passes under 4% of the contrast.
 LARGEST_USEFUL = 4  # Past 2 cycles per pixel, the pixel's own area passes under 13%.
@@ -100,9 +98,8 @@ def plan(
     >>> found.scale, found.frames
     (2, 18)
     """
-    for name, value in (("pixel size", pixel_size), ("magnification", magnification)):
-        if not isinstance(value, Real) or not 0 < value < math.inf:
-            raise InputError(f"The {name} must be a positive number, not {value!r}.")
+    check_positive(pixel_size, "The pixel size")
+    check_positive(magnification, "The magnification")
     pixel_size = pixel_size / magnification
     cutoff = Airy(numerical_aperture, wavelength, pixel_size).cutoff
     scale = min(math.ceil(cutoff * USABLE / NYQUIST), LARGEST_USEFUL)

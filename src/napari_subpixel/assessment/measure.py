@@ -194,6 +194,5 @@ def ring_labels(aliases: Aliases) -> tuple[np.ndarray, np.ndarray]:
     rings = (aliases.radii * aliases.side).astype(int)
     is_corner = (rings >= aliases.side // 2) & aliases.is_base
     count = int(REACH * aliases.side)
-    return np.where(is_corner | (rings >= count), -1, rings), (
-        np.arange(count) + 0.5
-    ) / aliases.side
+    radii = (np.arange(count) + 0.5) / aliases.side
+    return np.where(is_corner | (rings >= count), -1, rings), radii

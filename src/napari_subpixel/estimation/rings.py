@@ -12,14 +12,10 @@ from ..model.spectrum import EDGES, RADII, Rings, Spectrum
 
 @lru_cache(16)
 def _ring_members(shape: tuple[int, ...], fine_shape: tuple[int, ...]) -> list[np.ndarray]:
-    rows, cols = (
-        np.arange(min(n, 2 * m)) / (2 * m) for n, m in zip(fine_shape, shape, strict=True)
-    )
-    ring = np.searchsorted(EDGES, np.hypot(rows[:, None], cols)).astype(np.uint8).ravel()
-    order = np.argsort(ring, kind="stable")
-    flat = order // len(cols) * fine_shape[1] + order % len(cols)
-    members = np.split(flat, np.cumsum(np.bincount(ring, minlength=len(EDGES))))[1 : len(EDGES)]
-    return members
+    """For each ring, the flat indices of its terms in the spectrum of a tile of this size."""
+    rows, cols = (np.arange(n) / (2 * m) for n, m in zip(fine_shape, shape, strict=True))
+    ring = np.searchsorted(EDGES, np.hypot(rows[:, None], cols)).astype(np.uint8)
+    return [np.flatnonzero(ring == n) for n in range(1, len(EDGES))]
 
 
 def ring_powers(spectrum: np.ndarray, tile: Grid, seen_share: float) -> np.ndarray:
@@ -30,12 +26,8 @@ def ring_powers(spectrum: np.ndarray, tile: Grid, seen_share: float) -> np.ndarr
         if len(members):
             values = squares[members]
             few = np.sort(values[:: len(values) // 300 + 1])
-            # 0.455 is the median of a squared standard normal variable.
-            rings[:, ring] = (
-                len(values) * seen_share,
-                values.sum(),
-                few[len(few) // 2] / 0.455 * len(values),
-            )
+            typical = few[len(few) // 2] / 0.455  # the median of a squared standard normal variable
+            rings[:, ring] = len(values) * seen_share, values.sum(), typical * len(values)
     rings[1:] /= tile.scale[0] * tile.scale[1]
     return rings
 

@@ -154,11 +154,7 @@ def _accumulate(
 ) -> None:
     _, rows, cols = values.shape
     zero, one, infinity = np.float32(0), np.float32(1), np.float32(np.inf)
-    sums, counts, tamed = (
-        np.zeros(cols, np.float32),
-        np.zeros(cols, np.float32),
-        np.zeros(cols, np.float32),
-    )
+    sums, counts, tamed = np.zeros((3, cols), np.float32)
     inner = tamed[1:]
     for k in range(len(values)):
         for r in range(rows):
@@ -183,10 +179,8 @@ def _accumulate(
                     high = max(max(above[c + 1], below[c + 1]), max(line[c], line[c + 2]))
                     low = min(min(above[c + 1], below[c + 1]), min(line[c], line[c + 2]))
                     # With two corners the range around a bead is wide, so that it is kept.
-                    high, low = (
-                        max(high, max(above[c], below[c + 2])),
-                        min(low, min(above[c], below[c + 2])),
-                    )
+                    high = max(high, max(above[c], below[c + 2]))
+                    low = min(low, min(above[c], below[c + 2]))
                     value, room = line[c + 1], np.float32(4) * (high - low) + standing
                     inner[c] = high if value > high + room else low if value < low - room else value
                 tamed[0], tamed[-1] = tamed[1], tamed[-2]

@@ -61,7 +61,6 @@ class Worker:
         self._call.start()
 
     def cancel(self) -> None:
-        """Drop the job."""
         if self._call is not None:
             self._call.runner.quit()
 

@@ -12,7 +12,7 @@ from ..stack.errors import InputError
 ASSUMED_SIGMA = 0.18  # camera pixels
 
 
-def _check_positive(value: object, name: str) -> None:
+def check_positive(value: object, name: str) -> None:
     if not isinstance(value, Real) or not 0 < float(value) < np.inf:
         raise InputError(f"{name} must be a positive number, not {value!r}.")
 
@@ -48,10 +48,10 @@ class Airy:
     pixel_size: float | None = None
 
     def __post_init__(self) -> None:
-        _check_positive(self.numerical_aperture, "The numerical aperture")
-        _check_positive(self.wavelength, "The wavelength")
+        check_positive(self.numerical_aperture, "The numerical aperture")
+        check_positive(self.wavelength, "The wavelength")
         if self.pixel_size is not None:
-            _check_positive(self.pixel_size, "The pixel size")
+            check_positive(self.pixel_size, "The pixel size")
         if self.numerical_aperture > 2:
             raise InputError(
                 f"No objective has a numerical aperture of {self.numerical_aperture:g}. "
@@ -105,7 +105,7 @@ class MeasuredPSF:
 
     def __post_init__(self) -> None:
         image = np.array(self.image, dtype=float)
-        _check_positive(self.oversampling, "The PSF's oversampling")
+        check_positive(self.oversampling, "The PSF's oversampling")
         if image.ndim != 2 or min(image.shape) < 3 or max(image.shape) > 1024:
             raise InputError(
                 f"A measured PSF is one 2D picture, 3 to 1024 pixels a side, not {image.shape}. "

@@ -20,28 +20,15 @@ def fill_null(mosaic: np.ndarray) -> None:
 
 def fill_and_extend(mosaic: np.ndarray) -> None:
     """`fill_null` as far as there are frames; beyond them the last row or column is repeated."""
-    top, bottom, left, right = _extent(mosaic)
-    if bottom == 0:
+    empty = np.isnan(mosaic)
+    rows, cols = np.flatnonzero(~empty.all(1)), np.flatnonzero(~empty.all(0))
+    if not rows.size:
         return
+    top, bottom, left, right = rows[0], rows[-1] + 1, cols[0], cols[-1] + 1
     fill_null(mosaic[top:bottom, left:right])
     mosaic[top:bottom, :left] = mosaic[top:bottom, left, None]
     mosaic[top:bottom, right:] = mosaic[top:bottom, right - 1, None]
     mosaic[:top], mosaic[bottom:] = mosaic[top], mosaic[bottom - 1]
-
-
-@kernel()
-def _extent(mosaic: np.ndarray) -> tuple[int, int, int, int]:
-    rows, cols = mosaic.shape
-    top, bottom, left, right = rows, 0, cols, 0
-    for r in range(rows):
-        first, last = 0, cols
-        while first < cols and np.isnan(mosaic[r, first]):
-            first += 1
-        if first < cols:
-            while np.isnan(mosaic[r, last - 1]):
-                last -= 1
-            top, bottom, left, right = min(top, r), r + 1, min(left, first), max(right, last)
-    return top, bottom, left, right
 
 
 @kernel()

@@ -1,9 +1,7 @@
 """What all tiles of a plane share: the levels, and the solver of each."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
 
 import numpy as np
 from scipy import ndimage
@@ -87,7 +85,8 @@ class Ladder:
         coarse = replace(tile, scale=self.grid_scale)
         spectrum, costs = np.zeros(coarse.fine_shape, np.float32), [0.0]
         if not self.are_filters:
-            mosaic = deque(chain([mosaic], self.intermediate(mosaic, tile)), 1)[0]
+            for level in self.intermediate(mosaic, tile):
+                mosaic = level
             for _, estimate in solve_groups(mosaic, tile, self.rungs[-1], self.solvers[-1]):
                 spectrum = estimate.spectrum[: len(spectrum), : spectrum.shape[1]]
                 costs = estimate.costs

@@ -51,11 +51,6 @@ class Rung:
     def factor(self) -> Scale:
         return ratio(self.scale, self.before)
 
-    @property
-    def as_optics(self) -> Optics:
-        """All that this level undoes, as a PSF on pixels without an area."""
-        return Optics(self, fill_factor=0)  # type: ignore[arg-type]
-
     def area(self, axis: int, frequency: np.ndarray) -> np.ndarray:
         """The transfer of a pixel of this level's images."""
         shrunk = frequency / self.scale[axis]

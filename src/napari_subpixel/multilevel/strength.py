@@ -10,6 +10,7 @@ from itertools import cycle
 import numpy as np
 
 from ..model.grid import Scale
+from ..model.optics import Optics
 from ..model.spectrum import Spectrum
 from ..solver.fusion import INTERPOLATION_SIGMA
 from ..solver.priors.base import Prior
@@ -73,7 +74,8 @@ def level_priors(
     priors, sizes, power = [], [], scene * shown**2 + noise
     for n, rung in enumerate(rungs):
         variance = float(np.median(noise / counts)) * math.prod(rung.scale)
-        priors.append(levels[n].on_level(rung.as_optics, rung.scale, weights[n], variance))
+        optics = Optics(rung, fill_factor=0)  # type: ignore[arg-type]
+        priors.append(levels[n].on_level(optics, rung.scale, weights[n], variance))
         gain = responses[n].gain(weights[n])
         power, noise = power * gain**2, noise * gain**2
         sizes.append(roughness(rung, power))

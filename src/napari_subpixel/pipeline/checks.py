@@ -46,10 +46,10 @@ def checked(options: Options, stack: Stack) -> Options:
             "`registration`, or leave `refine` on."
         )
 
-    count, channels = stack.sizes["T"], _channel_count(stack)
+    count, channels = stack.sizes["T"], stack.sizes.get(channel_axis(stack) or "", 1)
     scale = scale_of(options.scale)
     listed = [options.exclude] if np.isscalar(options.exclude) else list(options.exclude)
-    exclude = sorted({_index(k, "excluded frame", count) for k in np.ravel(np.array(listed))})
+    exclude = sorted({_index(k, "excluded frame", count) for k in np.ravel(listed)})
     if count - len(exclude) < 2:
         raise InputError(
             f"Excluding {len(exclude)} of {count} frames leaves fewer than two. Exclude fewer."
@@ -58,10 +58,6 @@ def checked(options: Options, stack: Stack) -> Options:
         raise InputError(
             "`window_step` belongs to a movie. Give the frames of each image as `window` too."
         )
-
-    def optional(name: str, least: int, most: float) -> int | None:
-        value = getattr(options, name)
-        return None if value is None else _whole(value, name, least, most)
 
     return replace(
         options,
@@ -72,11 +68,11 @@ def checked(options: Options, stack: Stack) -> Options:
         if options.reference is None
         else _index(options.reference, "reference frame", count),
         exclude=tuple(exclude),
-        registration_channel=optional("registration_channel", 0, channels - 1),
+        registration_channel=_optional_count(options, "registration_channel", 0, channels - 1),
         region=None if options.region is None else region_in(options.region, stack),
-        window=optional("window", 2, count),
-        window_step=optional("window_step", 1, math.inf),
-        tile_size=optional("tile_size", SMALLEST_TILE, math.inf),
+        window=_optional_count(options, "window", 2, count),
+        window_step=_optional_count(options, "window_step", 1, math.inf),
+        tile_size=_optional_count(options, "tile_size", SMALLEST_TILE, math.inf),
     )
 
 
@@ -123,10 +119,6 @@ def checked_psf(psf: Any, pixel_size: float | None) -> OnePSF:
     )
 
 
-def _channel_count(stack: Stack) -> int:
-    return stack.sizes.get(channel_axis(stack) or "", 1)
-
-
 def _checked_psf(options: Options, stack: Stack, channels: int) -> OnePSF | list[OnePSF]:
     pixel_size, psf = options.pixel_size or stack.pixel_size, options.psf
     if not (isinstance(psf, list | tuple) or (isinstance(psf, np.ndarray) and psf.ndim == 1)):
@@ -143,7 +135,9 @@ def _is_whole(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer()
 
 
-def _whole(value: Any, name: str, least: int, most: float) -> int:
+def _optional_count(options: Options, name: str, least: int, most: float) -> int | None:
+    if (value := getattr(options, name)) is None:
+        return None
     if not (_is_whole(value) and least <= value <= most):
         span = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
         raise InputError(f"`{name}` must be a whole number {span}, not {value!r}.")

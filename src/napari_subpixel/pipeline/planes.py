@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..files.layout import arrange
 from ..stack.errors import InputError
 from ..stack.limits import describe
 from ..stack.plane import Frames, Plane
@@ -87,16 +88,14 @@ def _correction(given: Any, name: str, layout: Layout) -> np.ndarray | None:
     frame_axes = "".join(axis for axis in stack.axes if axis in "YX")
     channels = "".join(axis for axis in stack.axes if axis in "YXCS")
     readings = ("", stack.axes.replace("T", ""), channels, frame_axes, stack.axes, "T" + frame_axes)
-    order = "T" + layout.others + "YX"
     for axes in readings:
         if values.ndim == len(axes) and all(
             axis == "T" or size == stack.sizes[axis]
             for axis, size in zip(axes, values.shape, strict=True)
         ):
-            values = values.transpose([axes.index(axis) for axis in order if axis in axes])
-            values = np.expand_dims(values, [n for n, axis in enumerate(order) if axis not in axes])
-            mean = values.mean(0, dtype=float).astype(np.result_type(stack.dtype, np.float32))
-            return np.broadcast_to(mean, [stack.sizes[axis] for axis in order[1:]])
+            mean = arrange(values, axes, "T" + layout.others + "YX").mean(0, dtype=float)
+            mean = mean.astype(np.result_type(stack.dtype, np.float32))
+            return np.broadcast_to(mean, layout.shape + layout.frame_shape)
     raise InputError(
         f"The {name} frame is {describe(values.shape)}, but the frames are "
         f"{describe([stack.sizes[axis] for axis in frame_axes])}. Take it with the same crop and "
@@ -125,8 +124,7 @@ def _mask(given: Any, stack: Stack, private: bool) -> Any:
     for kept in ("YX", "TYX"):
         axes = "".join(axis for axis in stack.axes if axis in kept)
         if tuple(given.shape) == tuple(stack.sizes[axis] for axis in axes):
-            ordered = np.asarray(given).transpose([axes.index(axis) for axis in kept])
-            return _Repeated(ordered != 0, full)
+            return _Repeated(arrange(np.asarray(given), axes, kept) != 0, full)
     raise InputError(
         f"The mask is {describe(given.shape)}. Give it the shape of one frame "
         f"({describe(full[-2:])}) or of the stack ({describe(stack.shape)})."

@@ -8,6 +8,7 @@ from uuid import uuid4
 
 import numpy as np
 
+from ..files.layout import arrange
 from ..model.grid import Region, place, sides
 from ..stack.geometry import Geometry
 from ..stack.threads import each
@@ -56,15 +57,13 @@ class Product:
             graph[shared] = DataNode(shared, source)
             graph[name, *key] = Task((name, *key), _painted, TaskRef(shared), *arguments)
         meta = np.empty((0,) * len(self._chunks), self.dtype)
-        return in_order(da.Array(graph, name, self._chunks, meta=meta), self.axes)
+        return arrange(da.Array(graph, name, self._chunks, meta=meta), self._order, self.axes)
 
     def computed(self, stage: str) -> np.ndarray:
         """The whole picture, painted on all cores. Progress reports show it as it fills."""
-        order = inner_axes(self.axes)
-        sizes = dict(zip(order, map(sum, self._chunks), strict=True))
+        sizes = dict(zip(self._order, map(sum, self._chunks), strict=True))
         picture = np.zeros([sizes[axis] for axis in self.axes], self.dtype)
-        shown = picture if "T" in self.axes else picture[..., None]
-        inner: Any = shown.transpose([(self.axes + "T").index(axis) for axis in order])
+        inner = arrange(picture, self.axes, self._order)
         starts, corner = np.cumsum([0, *self.depths]), self.cores[0][0][::2]
 
         def paint(job: tuple[Key, Any, tuple]) -> None:
@@ -74,6 +73,11 @@ class Product:
 
         each(paint, self._jobs(), stage, image=picture)
         return picture
+
+    @property
+    def _order(self) -> str:
+        """The order in which the engine holds the axes: the others, then T, Y and X."""
+        return "".join(axis for axis in self.axes if axis not in "TYX") + "TYX"
 
     @cached_property
     def _chunks(self) -> tuple[tuple[int, ...], ...]:
@@ -90,19 +94,6 @@ class Product:
                 shape = tuple(sizes[n] for sizes, n in zip(self._chunks, key, strict=True))
                 part = self.parts[index[-1]] if self.parts else self.cores[row][col]
                 yield key, source, (self.paint, part, shape, self.dtype)
-
-
-def inner_axes(axes: str) -> str:
-    """The order in which the engine holds these axes: the others, then T, Y and X."""
-    return "".join(axis for axis in axes if axis not in "TYX") + "TYX"
-
-
-def in_order(array: Any, axes: str) -> Any:
-    """An array in the engine's order with these axes. Without T, its length there must be 1."""
-    inner = inner_axes(axes)
-    if "T" not in axes:
-        array, inner = array[..., 0, :, :], inner.replace("T", "")
-    return array.transpose([inner.index(axis) for axis in axes])
 
 
 def _painted(source: Any, paint: Callable, part: Any, shape: Key, dtype: Any) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,15 +10,6 @@ if TYPE_CHECKING:
     from ..assessment.resolution import Resolution
 
 FrameTable = Mapping[str, np.ndarray]
-
-
-class Costs(Protocol):
-    """The cost after each step of estimating the motion, and of the final solve."""
-
-    @property
-    def joint(self) -> Sequence[float]: ...
-    @property
-    def image(self) -> Sequence[float]: ...
 
 
 @dataclass(frozen=True)
@@ -35,8 +26,6 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
-    """One plot."""
-
     caption: str
     x_label: str
     y_label: str
@@ -66,25 +55,20 @@ def coverage(table: FrameTable, scale: tuple[int, ...]) -> Chart:
     return Chart(caption, "x (camera pixels)", "y (camera pixels)", series, cells=scale)
 
 
-def convergence(costs: Costs) -> Chart:
-    """The costs, each scaled to its own range."""
+def convergence(joint: Sequence[float], final: Sequence[float]) -> Chart:
+    """The cost after each step of joint estimation and of the final solve, each scaled to 0-1."""
     series = [
         Series(name, 1 + np.arange(len(cost)), np.subtract(cost, min(cost)) / (np.ptp(cost) or 1))
-        for name, cost in {"with motion": costs.joint, "final solve": costs.image}.items()
+        for name, cost in {"with motion": joint, "final solve": final}.items()
         if len(cost)
     ]
-    return Chart(convergence_caption(costs), "Step", "Cost, from most (1) to least (0)", series)
-
-
-def convergence_caption(costs: Costs) -> str:
-    """How to read the plot of the costs."""
     caption = "A curve that has gone flat has converged."
-    if np.any(np.diff(costs.image) > 0):
+    if np.any(np.diff(final) > 0):
         caption += (
             " A step up is no fault: a new round starts there, with weights taken from the image "
             "so far, and so with another cost."
         )
-    return caption
+    return Chart(caption, "Step", "Cost, from most (1) to least (0)", series)
 
 
 def ring_correlation(resolution: "Resolution") -> Chart:

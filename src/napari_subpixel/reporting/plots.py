@@ -17,7 +17,7 @@ def plots_of(result: Reportable) -> dict[str, str]:
         charts.ring_correlation(result.resolution),
         charts.coverage(result.frame_table, result.scale),
         charts.drift(result.frame_table),
-        charts.convergence(result.convergence),
+        charts.convergence(result.convergence.joint, result.convergence.image),
     )
     return {one.caption: _drawn(one) for one in wanted if any(len(s.x) for s in one.series)}
 

@@ -10,8 +10,8 @@ SPAN = 2.4  # the contrast that a slope of 1 has, averaged over its directions
 
 def local_contrast(image: np.ndarray, scale: Scale) -> np.ndarray:
     """The range of a fine image within a pixel of each camera pixel."""
-    highest, lowest = _cell_extremes(image, *scale)
-    return nearby(highest, np.maximum) - nearby(lowest, np.minimum)
+    phases = np.array([image[a :: scale[0], b :: scale[1]] for a, b in np.ndindex(scale)])
+    return nearby(phases.max(0), np.maximum) - nearby(phases.min(0), np.minimum)
 
 
 def steepness(contrast: np.ndarray) -> np.ndarray:
@@ -29,19 +29,6 @@ def nearby(images: np.ndarray, extreme: np.ufunc) -> np.ndarray:
         extreme(wider[:-1], source[1:], out=wider[:-1])
         images = np.swapaxes(wider, 0, axis)
     return images
-
-
-@kernel()
-def _cell_extremes(image: np.ndarray, down: int, across: int) -> tuple[np.ndarray, np.ndarray]:
-    shape = image.shape[0] // down, image.shape[1] // across
-    highest, lowest = np.full(shape, -np.inf, np.float32), np.full(shape, np.inf, np.float32)
-    for r in range(len(image)):
-        source, high, low = image[r], highest[r // down], lowest[r // down]
-        for phase in range(across):
-            for c in range(shape[1]):
-                value = source[np.uint64(c * across + phase)]
-                high[c], low[c] = max(high[c], value), min(low[c], value)
-    return highest, lowest
 
 
 @kernel()

@@ -37,10 +37,9 @@ class Problem:
 
         Also returns the share of the spectrum's effect on the frames that lies in the tile's core.
         """
-        rows, cols = self.fused.tile.inner(self.fused.tile.scale)
         spline = self.blur.apply(spectrum)
         pressed = self.fused.apply(spline)
-        in_core = _share_within(spline, pressed, rows.start, rows.stop, cols.start, cols.stop)
+        in_core = _share_within(spline, pressed, *self.fused.tile.inner(self.fused.tile.scale))
         return self._with_prior(self.blur.adjoint(pressed), spectrum), in_core
 
     def _with_prior(self, product: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
@@ -101,14 +100,12 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @kernel()
-def _share_within(
-    a: np.ndarray, b: np.ndarray, top: int, bottom: int, left: int, right: int
-) -> float:
+def _share_within(a: np.ndarray, b: np.ndarray, rows: slice, cols: slice) -> float:
     inside = whole = 0.0
     for r in range(len(a)):
         whole += _dot(a[r], b[r])
-        if top <= r < bottom:
-            inside += _dot(a[r, left:right], b[r, left:right])
+        if rows.start <= r < rows.stop:
+            inside += _dot(a[r][cols.start : cols.stop], b[r][cols.start : cols.stop])
     return min(abs(inside) / whole, 1.0) if whole > 0 else 1.0
 
 

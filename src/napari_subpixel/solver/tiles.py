@@ -34,7 +34,7 @@ def cut_up(region: Region, side: int) -> list[list[Region]]:
     ]
 
 
-def tile_for(core: Region, scale: Scale, blur: float, spacing: float = 1.0) -> Grid:
+def tile_for(core: Region, scale: Scale, blur: float, spacing: float) -> Grid:
     """A tile that overlaps its neighbours until its rim stops mattering.
 
     That takes the reach of a PSF of sigma `blur`, and a few of the finest details that the frames

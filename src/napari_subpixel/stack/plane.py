@@ -102,10 +102,7 @@ class Plane:
 
     def raw_sample(self) -> np.ndarray:
         """Pixels from all over a few frames, as they were recorded."""
-        return self._spread(self.frames)
-
-    def _spread(self, frames: Frames) -> np.ndarray:
-        return np.concatenate([frames[k : k + 1, *self._sparse] for k in self._picks])
+        return self.frames.of_frames(self._picks)[EVERYTHING, *self._sparse]
 
     @property
     def _picks(self) -> np.ndarray:
@@ -123,7 +120,7 @@ class Plane:
         if self.flat is not None:
             light /= self.flat[self._sparse]
         if self.mask is not None:
-            light[self._spread(self.mask) != 0] = np.nan
+            light[self.mask.of_frames(self._picks)[EVERYTHING, *self._sparse] != 0] = np.nan
         light = light[np.isfinite(light)]
         if not light.size:
             return self

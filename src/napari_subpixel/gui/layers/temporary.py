@@ -31,7 +31,6 @@ class TemporaryLayers:
             layer.data, layer.metadata[KEY] = picture.origin.shown, picture.origin
 
     def clear(self) -> None:
-        """Remove them."""
         layers, self.layers = self.layers, []
         for layer in layers:
             if layer in self._viewer.layers:

@@ -110,7 +110,6 @@ class FramePanel(QWidget):
         column(self, self.summary, self.view, self.save_button)
 
     def show_run(self, run: Run | None) -> None:
-        """Show this run's frames."""
         self._run, table = run, run.table if run else {}
         self.model.beginResetModel()
         self.model.table = table

@@ -1,6 +1,7 @@
 """The plots, in napari's theme."""
 
 from collections.abc import Callable
+from dataclasses import astuple
 from functools import partial
 from typing import Any
 
@@ -23,7 +24,7 @@ MOTION_CHARTS: Charts = {
 }
 RESULT_CHARTS: Charts = {
     "Ring correlation": lambda run: charts.ring_correlation(run.resolution()),
-    "Convergence": lambda run: charts.convergence(run.result.convergence),
+    "Convergence": lambda run: charts.convergence(*astuple(run.result.convergence)),
     "Huber threshold": lambda run: charts.huber_threshold(
         run.result.threshold_curve(), run.result.threshold
     ),
@@ -50,7 +51,6 @@ class PlotPanel(QWidget):
         viewer.events.theme.connect(self._update)
 
     def show_run(self, run: Run | None) -> None:
-        """Plot this run."""
         self._run = run
         self._update()
 
