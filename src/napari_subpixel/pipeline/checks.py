@@ -49,7 +49,7 @@ def checked(options: Options, stack: Stack) -> Options:
     count, channels = stack.sizes["T"], stack.sizes.get(channel_axis(stack) or "", 1)
     scale = scale_of(options.scale)
     listed = [options.exclude] if np.isscalar(options.exclude) else list(options.exclude)
-    exclude = sorted({_index(k, "excluded frame", count) for k in np.ravel(listed)})
+    exclude = sorted({_index(k, "excluded frame", count) for k in np.ravel(np.array(listed))})
     if count - len(exclude) < 2:
         raise InputError(
             f"Excluding {len(exclude)} of {count} frames leaves fewer than two. Exclude fewer."
