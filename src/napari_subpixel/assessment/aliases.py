@@ -24,6 +24,7 @@ class Aliases:
     Attributes
     ----------
     base : (cells, bins, 2) array
+        In cycles per camera pixel, like all frequencies here.
     orders : (cells, ORDERS, 2) array
         From the lowest frequency up, so the first is zero.
     centres : (cells, ORDERS, 2) array

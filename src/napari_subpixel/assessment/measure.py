@@ -13,7 +13,7 @@ from .halves import Agreement, agreement_of
 from .patches import FEWEST_FRAMES, Patch, patches_of
 from .phases import LEAST_DITHER, dither
 
-# Patches times frames, and the same for patches that each need weights of their own.
+# Limits on the work: patches times frames, and groups times frames, as each group needs weights.
 MOST_SPECTRA, MOST_WEIGHTS = 1200, 320
 FEWEST_PATCHES, FEWEST_GROUPS = 16, 4
 # Neighbouring frequencies of a Hann window, and overlapping patches, share their noise.
@@ -21,7 +21,7 @@ REDUNDANCY = 4.5
 PATTERN_DOUBT = 0.5  # A pattern pulls at the shifts, so its fitted share may err this much.
 SPECTRUM_DOUBT = 3  # The specimen may have this many times the power that is expected.
 FINE_DETAIL = 0.35  # cycles per camera pixel
-FAINTEST = 2e-5  # Past the limit, detail with less of the coarse structure's power is no gain.
+FAINTEST = 2e-5  # Detail past the camera's limit needs this share of the coarse power to count.
 TINY = 1e-300
 CHANGE_BAND = 0.05, 0.2  # cycles per camera pixel, where aliases are faint beside the specimen
 
@@ -77,6 +77,7 @@ class Measurement:
         return np.bincount(labels.ravel() + 1, values.sum(0).ravel())[1:]
 
     def correlations(self, labels: np.ndarray) -> Correlations:
+        """One for each label, from (cells, orders, bins) `labels` as `ring_labels` gives them."""
         found, weight = self.agreement, self.agreement.weight
         shared, power, pattern = (
             self.sums(weight * part, labels) for part in (found.shared, found.power, self.pattern)
@@ -163,7 +164,7 @@ def _change(aliases: Aliases, rest: np.ndarray, coarse: np.ndarray) -> tuple[flo
 
 
 def _scatter(patch: Patch, rest: np.ndarray, coarse: np.ndarray) -> tuple[float, float]:
-    """How much fine detail differs between frames: as they lie on the sensor, and registered."""
+    """The variance of fine detail over the frames: as they lie on the sensor, and registered."""
     aliases = patch.aliases
     band = np.abs(aliases.radii[:, 0] - FINE_DETAIL) < 0.1
     frames = np.moveaxis(rest[:, 0], 1, 0)[:, band] + coarse[band]
@@ -187,9 +188,9 @@ def _pattern_in(found: Agreement, aliases: Aliases) -> np.ndarray:
 
 
 def ring_labels(aliases: Aliases) -> tuple[np.ndarray, np.ndarray]:
-    """Each frequency's ring, and the rings' radii.
+    """The (cells, orders, bins) ring of each frequency, and the radii in cycles per camera pixel.
 
-    Past the camera's limit a ring keeps only what single frames cannot record, not their corners.
+    Rings past the camera's limit leave out (-1) the diagonal frequencies that one frame records.
     """
     rings = (aliases.radii * aliases.side).astype(int)
     is_corner = (rings >= aliases.side // 2) & aliases.is_base

@@ -12,12 +12,12 @@ SPLIT_FRAMES = 48  # Few frames are split in several ways, up to this many frame
 
 
 def dither(places: np.ndarray) -> np.ndarray:
-    """Along rows and columns, from 0 if all frames share one phase to 1 if they spread evenly."""
+    """(2,) for (T, 2) places in camera pixels: 0 if they share a phase, 1 if they spread evenly."""
     return 1 - np.abs(np.exp(2j * np.pi * places).mean(0)) ** 2
 
 
 def balanced_splits(places: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """A few ways to halve the frames so that each half has phases as varied as possible."""
+    """A few ways to halve frames at (T, 2) `places` so that each half has varied phases."""
     count = len(places)
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(count), (CANDIDATES, 1)), axis=1)
     sides = orders < count // 2

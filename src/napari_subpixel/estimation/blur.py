@@ -12,9 +12,9 @@ from ..model.optics import Optics
 from ..model.spectrum import RADII, Rings
 
 SHARES = np.r_[np.geomspace(1, 0.003, 40), 0]
-FAR_STRONGER = 100.0
+FAR_STRONGER = 100.0  # Undoing a true blur makes no ring this much stronger than all that are seen.
 PLAIN_RISE = 2.0  # more than chance and the bumps of real spectra give
-# Spectra fall as these powers of the frequency: at least, as even beads have a size, and usually.
+# A spectrum falls as a power of the frequency. Even beads have a size, so that power is never 0.
 LEAST_SLOPE, USUAL_SLOPE = 0.3, 1.5
 CAUTION = 0.55  # The bound is only a bound, and too wide a PSF does more harm than too narrow.
 
@@ -40,7 +40,6 @@ def _rise(rings: Rings, optics: Optics, slope: float, clear: float) -> float:
     # A ring's power lies mostly at its inner edge, where more passes.
     passed = transfer * np.r_[transfer[0], transfer[:-1]] + 1e-30
     counted, signal = power > clear * rings.noise, power - rings.noise
-    # No blur can have left a ring far stronger than all that the frames show.
     impossible = np.max(signal / passed, initial=0, where=counted) / (
         FAR_STRONGER * np.abs(signal).max() + 1e-300
     )

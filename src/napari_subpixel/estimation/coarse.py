@@ -15,7 +15,8 @@ from .search import track
 from .survey import Survey
 from .thumbnails import STAGE, Pictures
 
-# The fit at full size finds slighter turns by itself. In thumbnail pixels, as root mean square.
+# A turn counts if it moves pixels this far (rms, in thumbnail pixels). Slighter ones are
+# left to the fit at full size.
 VISIBLE_TURN = 0.12
 SUDDEN_TURNS = np.radians([sign * degrees for degrees in range(6, 91, 6) for sign in (1, -1)])
 
@@ -25,7 +26,8 @@ def coarse_motion(
 ) -> Motion:
     """The frames' motion on to a common origin, of one of `kinds`, from all planes together.
 
-    Each plane counts by its share. Frames that match no other get no place.
+    It is in the camera pixels of frames of `shape`. Each plane counts by its share. Frames that
+    match no other get no place.
     """
     thumbnails = _blended([survey.thumbnails for survey in surveys], shares)
     pictures, usable = Pictures(thumbnails), np.isfinite(thumbnails).any((1, 2))
@@ -33,7 +35,7 @@ def coarse_motion(
     for kind in kinds:
         if kind != motion.kind and _calls_for_more(pictures, motion, usable):
             followed = _follow(pictures, replace(motion, kind=kind), usable)
-            # A freer track can also lose its way, among a few faint beads.
+            # With more freedom the track can go astray on a few faint beads, so keep the better.
             motion = max(motion, followed, key=partial(_agreement, pictures, usable))
         elif kind != motion.kind:
             break

@@ -18,7 +18,8 @@ def with_faulty_pixels(model: Model, probes: Probes) -> Model:
     sigma = math.sqrt(min(model.optics.width, 0.3) ** 2 + wander + 1e-6)
     least_halo = 2 * math.erfc(0.5 / (math.sqrt(2) * sigma))
     spikes = (survey.halos < 0.8 * least_halo) & (least_halo > 0.1)
-    # While the motion is rough, no spike can be told from a fault that the frames would lock on to.
+    # Before the first solve all spikes are masked, or the fit could lock on to a fault. After it,
+    # they all are if the specimen moved so far that no bead could have stayed on its pixel.
     spikes |= not probes.solved or travel.max() >= TELLING_MOTION
     rows, cols = (
         line & (far >= 2 * TELLING_MOTION) for line, far in zip(survey.lines, travel, strict=True)

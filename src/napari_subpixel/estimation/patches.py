@@ -32,7 +32,7 @@ class DetailMap:
         return cls.of_thumbnail(frame[::step, ::step], step, motion)
 
     def best_corner(self, part: Region, height: int, width: int) -> tuple[int, int]:
-        """Where in `part` a patch of this size holds most detail."""
+        """The top and left of the patch of this size that holds most detail within `part`."""
         top, bottom, left, right = (edge // self.binning for edge in part)
         # Capped, so that one speck of dirt does not draw the patch.
         capped = np.minimum(self.slopes, np.quantile(self.slopes[::2, ::2], 0.995))

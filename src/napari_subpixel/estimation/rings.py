@@ -42,7 +42,7 @@ class Recovery:
 
     Attributes
     ----------
-    noise : for each ring, the power of what hides the specimen: noise and its own aliases
+    noise : (rings,) the power of what hides the specimen: noise and its own aliases
     freedom : the unknowns that the frames determine, per camera pixel
     """
 
@@ -86,7 +86,7 @@ class Recovery:
         return cls(rings, float(share[: len(_BASE)].sum(1).mean()))
 
     def rings(self, powers: np.ndarray, spectrum: Spectrum) -> Rings:
-        """Undo the estimate's shrinkage in `ring_powers`, which was made with `spectrum`."""
+        """The specimen's rings from the `ring_powers` of an estimate whose prior was `spectrum`."""
         terms = powers[0]
         within = spectrum.at(np.linspace(EDGES[:-1], EDGES[1:], 9)[1::2] ** 2)
         expected = np.maximum(terms, 1e-9) * np.mean(within**2 / (within + self.noise), axis=0)

@@ -11,7 +11,7 @@ KEY_REACH = 0.25  # Past this share of the field from the key frame, a new key i
 
 
 def track(pictures: Pictures, usable: np.ndarray) -> np.ndarray:
-    """(T, 2) shifts on to a common origin; NaN for frames that match no other."""
+    """(T, 2) shifts in thumbnail pixels to a common origin; NaN for frames that match no other."""
     # The first frames may be blank, or resemble only each other; then start further on.
     best = np.full((len(usable), 2), np.nan)
     frames = untried = np.flatnonzero(usable)
@@ -34,7 +34,7 @@ def _track_from(pictures: Pictures, frames: np.ndarray, start: int) -> np.ndarra
     first_key = pictures.spectrum(pictures.images[start])
     reach, surest = KEY_REACH * np.array(pictures.shape), 0.0
     for run in (frames[frames > start], frames[frames < start][::-1]):
-        # Keys with their places, the newest last. One made from a stray frame is soon passed over.
+        # Spectra with their places, the newest last. Three are kept, in case one is a stray frame.
         keys, last = [(first_key, np.zeros(2))], start
         for done, k in enumerate(run):
             report(Progress(STAGE, done, len(run)))

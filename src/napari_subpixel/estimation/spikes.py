@@ -1,6 +1,6 @@
 """Pixels that stand out in every frame.
 
-A `history` holds four images: each pixel's count of values, their sum, the least and the greatest.
+A `history` is (4, rows, cols): each pixel's count of values, their sum, the least and the greatest.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ from ..stack.threads import kernel
 
 
 def find_stuck(history: np.ndarray, sigma: np.float32) -> np.ndarray:
-    """Pixels that never change, between two that do and that lie elsewhere by more than `sigma`."""
+    """(rows, cols) pixels that never change, and lie over `sigma` off neighbours that do."""
     constant = history[2] == history[3]
     if not 0 < constant.mean() < 0.03:  # Where many never change, the noise is just low.
         return np.zeros_like(constant)
@@ -23,10 +23,11 @@ def find_stuck(history: np.ndarray, sigma: np.float32) -> np.ndarray:
 def find_spikes(
     history: np.ndarray, standing: np.float32, halos: np.ndarray, ridges: np.ndarray
 ) -> None:
-    """Pixels that pass their neighbours in every frame.
+    """Mark the pixels that are brighter or darker than their neighbours, by `standing`, always.
 
-    A spike passes all but one, as faults come in pairs too, and gets its halo. `ridges` marks those
-    that pass both neighbours above and below, and those that pass both left and right.
+    A spike stands out from all neighbours but one, as faults come in pairs too. Its `Survey.halos`
+    value goes into the (rows, cols) `halos`. The (2, rows, cols) `ridges` mark pixels that stand
+    out from those above and below, and from those left and right.
     """
     rows, cols = halos.shape
     mean, swing = history[1] / history[0], history[3] - history[2]

@@ -15,7 +15,7 @@ THUMBNAIL_SIDE = 64  # enough to search in, and cheap beside the frames
 COARSEST_BINNING = 8  # The fit at full size must start within about a pixel.
 THUMBNAIL_PIXELS = 40_000_000  # of all frames together, which are held in memory
 STUCK_FRAMES = 12  # With fewer, a sound pixel may repeat its value by chance.
-BAND_PIXELS = 2**16  # of a frame at a time, so that their history stays in the cache
+BAND_PIXELS = 2**16  # Frames are scanned in bands this large, so that the sums stay in the cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Survey:
         Pixels that stand above or below their neighbours in every frame. They are faults of the
         sensor if the specimen moved, and may be beads if it did not.
     halos : (N,) array
-        For each spike, the most that its neighbours may hold of its light, over its own.
+        For each spike, the most light that it may spill on its neighbours, as a share of its own.
     lines : (rows,) and (cols,) bool arrays
         Whole rows and columns that stand out in every frame.
     repeats : dict
@@ -97,7 +97,7 @@ def survey_of(plane: Plane) -> Survey:
 
 
 def _binning(count: int, shape: tuple[int, ...]) -> int:
-    """The frames' pixels along the side of a thumbnail's."""
+    """How many camera pixels a side are averaged into one pixel of a thumbnail."""
     area = math.prod(shape)
     limit = COARSEST_BINNING if max(shape) > 800 else COARSEST_BINNING // 2 + 1
     binning = max(1, min(round(math.sqrt(area) / THUMBNAIL_SIDE), limit, min(shape) // 32))
@@ -122,7 +122,7 @@ def _raw_peaks(plane: Plane, greatest: np.ndarray, rows: slice) -> np.ndarray:
 
 
 def _ceiling(peaks: np.ndarray) -> float | None:
-    """A camera that clips piles its brightest pixels on one value."""
+    """The raw level at which the camera clips, if (N, 2) `peaks` pile up on the highest value."""
     levels, counts = peaks.T
     is_top = levels >= levels.max(initial=-np.inf) - 1e-4 * (np.ptp(levels) if len(levels) else 0)
     if is_top.all():
@@ -152,6 +152,7 @@ def _accumulate(
     history: np.ndarray,
     thumbnails: np.ndarray,
 ) -> None:
+    """Add (T, rows, cols) `values` to the history, and bin them from row `first` on."""
     _, rows, cols = values.shape
     zero, one, infinity = np.float32(0), np.float32(1), np.float32(np.inf)
     sums, counts, tamed = np.zeros((3, cols), np.float32)
@@ -178,7 +179,7 @@ def _accumulate(
                 for c in range(cols - 2):
                     high = max(max(above[c + 1], below[c + 1]), max(line[c], line[c + 2]))
                     low = min(min(above[c + 1], below[c + 1]), min(line[c], line[c + 2]))
-                    # With two corners the range around a bead is wide, so that it is kept.
+                    # Two corners widen the range around a bead, so it is not taken for a spike.
                     high = max(high, max(above[c], below[c + 2]))
                     low = min(low, min(above[c], below[c + 2]))
                     value, room = line[c + 1], np.float32(4) * (high - low) + standing

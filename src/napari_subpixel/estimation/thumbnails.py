@@ -10,8 +10,8 @@ from ..model.sampling import BATCH_PIXELS
 from ..stack.threads import each, spans
 
 STAGE = "Following the motion"
-# In standard deviations of what noise alone would give. A peak next to the last position is one
-# chance in a few; a peak anywhere is one in thousands.
+# How high a peak must be, in standard deviations of what noise alone would give. Noise has a few
+# places to make a peak next to the last position, but thousands in the whole field.
 SURE_NEARBY, SURE_ANYWHERE = 4.0, 6.0
 VERY_LIKE = 0.5  # a correlation that unrelated pictures do not reach
 LARGEST_JUMP = 0.6  # share of the field; beyond it too little overlaps
@@ -19,14 +19,13 @@ LARGEST_JUMP = 0.6  # share of the field; beyond it too little overlaps
 
 @dataclass(frozen=True)
 class Match:
-    shift: np.ndarray  # adds to the frame's coordinates to give the key's
-    certainty: float
+    shift: np.ndarray  # (2,) thumbnail pixels; added to the frame's coordinates, gives the key's
+    certainty: float  # the peak's height, in standard deviations of a chance match
     likeness: float  # the correlation coefficient
 
 
 class Pictures:
-    """Thumbnails made ready for correlation.
-
+    """(T, rows, cols) thumbnails made ready for correlation. Lengths are in their pixels.
     They are band-passed, not whitened, which would lock on to aliasing and the sensor's pattern.
     Their contrast is limited, so that a speck of debris cannot outvote the specimen.
     """
@@ -61,7 +60,7 @@ class Pictures:
 
     @property
     def chance_likeness(self) -> float:
-        """More than the best of many tries at matching two pictures of noise."""
+        """A likeness that two pictures of noise do not reach, even at the best of many shifts."""
         return min(VERY_LIKE, 7 * float(np.sqrt(4 * np.pi * self.sigma**2 / np.prod(self.shape))))
 
     def spectrum(self, image: np.ndarray) -> np.ndarray:
@@ -75,7 +74,7 @@ class Pictures:
         return spectrum * rows[:, None] * cols
 
     def match(self, key: np.ndarray, frame: np.ndarray, expected: np.ndarray) -> Match | None:
-        """Where the spectrum `frame` lies on the spectrum `key`, if that can be told."""
+        """Where the spectrum `frame` lies on the spectrum `key`; `expected` is a (2,) shift."""
         key_power, power = key.real**2 + key.imag**2, frame.real**2 + frame.imag**2
         area, size = self.shape[0] * self.shape[1], self.padded[0] * self.padded[1]
         energy, key_energy = 2 * float(power.sum()) / size, 2 * float(key_power.sum()) / size
@@ -118,7 +117,7 @@ def _filled(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _sensor_pattern(thumbnails: np.ndarray) -> np.ndarray | np.float32:
-    """Grain that is the same in all frames, on a specimen too smooth or sparse to hide it."""
+    """The (rows, cols) grain that all frames share, or 0 if the specimen hides it."""
     frames, nothing = _filled(thumbnails)[0], np.float32(0)
     if len(frames) < 4 or min(frames.shape[1:]) < 16:
         return nothing
@@ -146,14 +145,14 @@ def _sensor_pattern(thumbnails: np.ndarray) -> np.ndarray | np.float32:
 
 
 def _follow_slopes(changes: np.ndarray, static: np.ndarray) -> bool:
-    """Whether what seems to stand still does move, slightly: its changes then follow its slopes."""
+    """Whether the `static` picture in fact moves a little: its changes then follow its slopes."""
     signs = np.sign(changes)
     following = sum(np.mean(signs * np.sign(slope), (1, 2)) ** 2 for slope in np.gradient(static))
     return bool(np.median(following) > 0.01)
 
 
 def _smoothing(thumbnails: np.ndarray) -> float:
-    """A sigma that removes the frequencies at which there is only noise."""
+    """A sigma in thumbnail pixels that removes the frequencies at which there is only noise."""
     power = np.mean(fft.dctn(_filled(thumbnails)[0].clip(-10, 10), axes=(1, 2)) ** 2, axis=0)
     rows, cols = cosine_frequencies(power.shape)
     radius = np.hypot(rows[:, None], cols)

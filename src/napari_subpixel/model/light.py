@@ -16,9 +16,9 @@ BRIGHTEST = 4.0  # No frame counts for more than this many others.
 class Light:
     """`corrected = frame · exp(-log_gain) + lift`.
 
-    Both are (T, 3): the slopes along rows and columns for each `Motion.radius`, and the value at
-    the centre. As the specimen drifts through uneven light, the ratio of two frames is nearly
-    such a slope.
+    Both are (T, 3): the slopes along rows and columns per `Motion.radius`, and the value at the
+    centre. The slopes model uneven light: as the specimen drifts through it, the ratio of two
+    frames is nearly a plane. `lift` is in the plane's normalised units.
     """
 
     log_gain: np.ndarray
@@ -33,11 +33,14 @@ class Light:
         return np.exp(self.log_gain[:, 2])
 
     def offset(self, plane: Plane) -> np.ndarray:
-        """In the frames' own units, for `frame = gain · scene + offset`."""
+        """(T,) in the frames' own units, for `frame = gain · scene + offset`."""
         return plane.level - self.gain * (plane.level + plane.unit * self.lift[:, 2])
 
     def precision(self, noise: Noise) -> np.ndarray:
-        """Correcting a dim frame magnifies its noise: read noise by its gain, shot by the root."""
+        """(T,) the frames' relative inverse variances after correction.
+
+        Correcting a dim frame magnifies its noise: read noise by its gain, shot noise by the root.
+        """
         gain = (self.gain / np.median(self.gain)).clip(0.02, 50)
         read_share = min(noise.read / noise.typical, 1)
         return np.minimum(1 / (read_share / gain**2 + (1 - read_share) / gain), BRIGHTEST)
@@ -52,6 +55,7 @@ class Light:
         return np.exp(-log_gain), lift
 
     def correct(self, block: np.ndarray, sampling: Sampling) -> None:
+        """Correct a (T, rows, cols) block in place."""
         for k in np.flatnonzero(self.log_gain.any(1) | self.lift.any(1)).tolist():
             multiplier, lift = self.factors(sampling, k)
             block[k] *= multiplier
@@ -67,10 +71,9 @@ class Light:
         return Light(self.log_gain + np.c_[tilt, np.log(gain)], lift)
 
     def centred(self, weights: np.ndarray, evenly_lit: np.ndarray) -> "Light":
-        """The light relative to another scene.
+        """The light relative to a scene with the frames' mean brightness and mean tilt.
 
-        Its brightness is the frames' mean under `weights`, and its tilt their mean under
-        `evenly_lit`.
+        The (T,) `weights` weigh the frames' brightness, and the (T,) `evenly_lit` their tilt.
         """
         log_gain, lift = (
             np.r_[np.average(planes[:, :2], 0, evenly_lit), np.average(planes[:, 2], 0, weights)]
@@ -81,7 +84,7 @@ class Light:
         return Light(self.log_gain - log_gain, lift)
 
     def as_seen_by(self, shares: np.ndarray) -> tuple["Light", float, float]:
-        """The light relative to the frames' mean under `shares`, with its gain and lift."""
+        """The light relative to the frames' mean under (T,) `shares`; that mean's gain and lift."""
         gain = float(np.average(self.gain, weights=shares))
         lift = float(np.average(self.lift[:, 2] * self.gain, weights=shares)) / gain
         log_gain, lifts = self.log_gain - (0, 0, np.log(gain)), self.lift.copy()

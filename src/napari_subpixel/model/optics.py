@@ -67,14 +67,14 @@ class Optics:
         return rows, cols, area, np.abs(transfer * self.psf_transfer(rows, cols))
 
     def radial(self, frequency: np.ndarray) -> np.ndarray:
-        """The PSF's transfer, as the root mean square of the row and column directions."""
+        """The PSF's transfer at (N,) cycles per camera pixel, as the rms along rows and columns."""
         zero = np.zeros(1)
         along = self.psf_transfer(frequency, zero)[:, 0], self.psf_transfer(zero, frequency)[0]
         return np.sqrt(np.mean(np.abs(along) ** 2, axis=0))
 
     @cached_property
     def width(self) -> float:
-        """The sigma of the Gaussian that loses half the contrast at the same frequency."""
+        """In camera pixels, the sigma of a Gaussian whose contrast halves at the same frequency."""
         frequency = np.geomspace(0.005, 8, 200)
         halved = frequency[self.radial(frequency) < 0.5]
         return float(np.sqrt(np.log(2) / 2) / (np.pi * halved[0])) if halved.size else 0.0

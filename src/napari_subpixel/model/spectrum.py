@@ -21,7 +21,7 @@ _SHAPES = np.array(
         [0, 1, 2, 4, 6, 9, 14, 20, 30, 45, 70, 100, 150, 220, 320, 450, 650, 900],
     )
 ).reshape(3, -1, 1)
-# The fall-off holds this far, then goes on as a power law, so that no detail is ruled out.
+# The exponent of the Gaussian fall-off stops here, so that no detail is ruled out altogether.
 _DEEPEST_FALL = 18.0
 
 
@@ -45,6 +45,7 @@ class Spectrum:
     fall: float = 0.0
 
     def at(self, squared_frequency: np.ndarray) -> np.ndarray:
+        """The power at squared frequencies of any shape, in their dtype."""
         kind = squared_frequency.dtype.type
         shape = _shape(squared_frequency, kind(self.slope), kind(self.knee), kind(self.fall))
         # Past the last ring nothing was measured, so the power is made to fall faster there.
@@ -55,7 +56,7 @@ class Spectrum:
 
 @dataclass(frozen=True, eq=False)
 class Rings:
-    """In each ring of frequencies: the power seen, the part of it that is noise, and its terms.
+    """For each of `RADII`: the power seen, the part of it that is noise, and the number of terms.
 
     `typical` is like `power`, but from the median, which the peaks of a lattice do not move.
     """
@@ -66,7 +67,7 @@ class Rings:
     terms: np.ndarray
 
     def transfer(self, optics: Optics) -> np.ndarray:
-        """That of the PSF in each ring, as the median over directions."""
+        """(rings,) the PSF's transfer, as the median over directions."""
         angles = (np.arange(8) + 0.5) * np.pi / 8
         along = (optics.psf_transfer(np.cos(a) * RADII, np.sin(a) * RADII) for a in angles)
         return np.median([np.abs(np.diagonal(transfer)) for transfer in along], axis=0)

@@ -21,7 +21,7 @@ from .strength import response_of
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
-    """For each frequency of a tile: the gain of all levels, and what it adds to the last's cost."""
+    """The (rows, cols) gain of all levels on a tile's spectrum, and each term's cost per power."""
 
     scale: Scale
     gain: np.ndarray
@@ -29,13 +29,13 @@ class Cascade:
 
     @classmethod
     def of(cls, rungs: list[Rung], priors: list[Prior], tile: Grid) -> "Cascade":
-        """The terms of the spectrum that `tile` has, which may be on a coarser grid."""
+        """For the frequencies of `tile`, whose grid may be coarser than the mosaic's."""
         scale, frequencies = rungs[-1].scale, tile.frequencies()
         averaged = (
             np.cos(np.pi * f / size * (size % 2 == 0)).astype(np.float32)
             for f, size in zip(frequencies, scale, strict=True)
         )
-        gain = 1 / np.outer(*averaged)  # `_centred` has blurred by this much.
+        gain = 1 / np.outer(*averaged)  # This undoes the blur of the averaging in `_centred`.
         for rung, prior in zip(rungs, priors, strict=True):
             response = response_of(rung, prior, *frequencies)
             weight = np.array(prior.strength * prior.weight, np.float32)
@@ -46,7 +46,7 @@ class Cascade:
         return cls(scale, gain, cost * before**2 / np.float32(2 * prior.statistics.variance))
 
     def solve(self, mosaic: np.ndarray) -> tuple[np.ndarray, float]:
-        """The last level's spectrum, and its cost."""
+        """The last level's spectrum, shaped like `gain`, and its cost in noise variances."""
         rows, cols = self.gain.shape
         spectrum = fft.dct(_centred(mosaic, *self.scale), axis=1, norm="ortho", overwrite_x=True)
         spectrum = fft.dct(spectrum[:, :cols], axis=0, norm="ortho")[:rows]

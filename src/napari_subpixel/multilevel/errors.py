@@ -2,7 +2,7 @@
 
 A uniform frame is a weighted mean of the scene at nearby places, so it has a transfer function of
 its own. What all of them share is a blur and a shift, which can be undone. What differs between
-them repeats with the camera's pixels, and so throws each frequency whole cycles per pixel away.
+them repeats with the camera's pixels, and so moves power by whole cycles per camera pixel.
 """
 
 from dataclasses import dataclass
@@ -23,13 +23,13 @@ SOURCES = np.arange(-STEPS, STEPS) / STEPS
 
 
 def local_shifts(motion: Motion, region: Region, count: int) -> np.ndarray:
-    """(places, T, 2) the frames' shifts at `count` places, or at one if it stands for all.
+    """(places, T, 2) shifts in camera pixels, with NaN where a frame does not see the place.
 
-    NaN where a frame does not see the place.
+    There are `count` places in the region, or one if the frames only shift, and not far.
     """
     if motion.is_shifted and np.all(4 * abs(motion.shifts[motion.placed]) < motion.shape):
         return motion.shifts[None]
-    # A lattice of the golden ratio, which does not beat with the phases of a turned frame.
+    # On a square lattice all places of a turned frame could share a phase; golden steps avoid it.
     n = np.arange(count) + 0.5
     shares = np.c_[n / count, n * (np.sqrt(5) - 1) / 2 % 1]
     places = np.floor(region[::2] + shares * np.subtract(region[1::2], region[::2]))[:, None]
@@ -70,7 +70,7 @@ class Errors:
         optics: Optics,
         scale: Scale,
     ) -> "Errors":
-        """The mean over the `links` of some places."""
+        """The mean over the `links` of some places, for frames with these (T,) `weights`."""
         area = optics.pixel_transfer(SOURCES)
         seen = np.abs(np.outer(area, area) * optics.psf_transfer(SOURCES, SOURCES)) ** 2
         seen *= statistics.spectrum.at(SOURCES[:, None] ** 2 + SOURCES**2)
@@ -81,7 +81,7 @@ class Errors:
             common.append(harmonics[0, 0].copy())
             noise = statistics.variance * np.sum(shares[weights > 0] ** 2 / weights[weights > 0])
             power += (_thrown(harmonics, seen) + noise) / len(links)
-        # Cosines do not tell a frequency from its mirror image.
+        # The cosine transform has one term for a frequency and its mirror image, so average them.
         power = (power + np.roll(power[::-1], 1, 0)) / 2
         probe = STEPS // 4
         at_probe = np.mean(common, axis=0)[[STEPS + probe, STEPS], [STEPS, STEPS + probe]]
@@ -91,7 +91,7 @@ class Errors:
 
 
 def _transfers(links: Links, scale: Scale, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each uniform frame's transfer at `SOURCES`, and each frame's share of the whole mosaic."""
+    """Each uniform frame's transfer, (*scale, SOURCES, SOURCES), and the frames' (T,) shares."""
 
     def waves(distances: np.ndarray) -> np.ndarray:
         return np.exp(2j * np.pi * (distances / scale).T[..., None] * SOURCES).astype(np.complex64)
@@ -106,7 +106,7 @@ def _transfers(links: Links, scale: Scale, count: int) -> tuple[np.ndarray, np.n
         terms = slice(links.starts[p], links.starts[p + 1])
         transfers[p] = down[terms].T @ across[terms]
 
-    # Eq. 14 on these transfers, with `made_of` the measured positions in each position.
+    # Null positions are filled as in eq. 14. `made_of[p, q]` is measured position q's share in p.
     steps, made_of = np.einsum("nr,nc->nrc", *waves(NEIGHBOURS)), np.diag(~null).astype(float)
     near = np.indices(scale).reshape(2, -1, 1) + NEIGHBOURS.T[:, None]
     near = np.ravel_multi_index(tuple(near), scale, mode="wrap")
@@ -121,7 +121,7 @@ def _transfers(links: Links, scale: Scale, count: int) -> tuple[np.ndarray, np.n
 
 
 def _thrown(harmonics: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """The power that lands on each frequency of the mosaic from other frequencies."""
+    """The power that aliasing adds at each frequency of the mosaic, `STEPS * scale` a side."""
     down, across = harmonics.shape[:2]
     power = (harmonics.real**2 + harmonics.imag**2) * seen.astype(np.float32)
     power[0, 0] *= (np.abs(SOURCES[:, None]) > down / 2) | (np.abs(SOURCES) > across / 2)

@@ -14,7 +14,7 @@ WEIGHTS = np.exp(-np.sum(NEIGHBOURS**2, 1) / (2 * SIGMA**2)).astype(np.float32)
 
 
 def fill_null(mosaic: np.ndarray) -> None:
-    """Fill the NaN pixels in place, ring after ring. A mosaic without any data stays as it is."""
+    """Fill the NaN of a (rows, cols) mosaic in place, ring by ring, unless it has no data."""
     _fill(mosaic, WEIGHTS.reshape(3, 3))
 
 

@@ -18,7 +18,7 @@ from .resample import Links, reach_of
 from .rungs import Rung, level_scales
 from .strength import level_priors
 
-PLACES = 8  # at which the phases of frames that turn or drift far are looked at
+PLACES = 8  # Frames that turn or drift far change phase across the field, so sample it this often.
 LEAST_OFFSET = 0.02  # camera pixels; a smaller shift of the whole mosaic is left as it is
 
 
@@ -75,13 +75,13 @@ class Ladder:
         return cls(rungs, solvers, grid, offset, are_filters)
 
     def intermediate(self, mosaic: np.ndarray, tile: Grid) -> Iterator[np.ndarray]:
-        """The mosaic after each level but the last."""
+        """The mosaic after each level but the last. All have the tile's fine shape."""
         for rung, solver in zip(self.rungs[:-1], self.solvers, strict=False):
             mosaic = next_mosaic(mosaic, tile, rung, solver)
             yield mosaic
 
     def solve(self, mosaic: np.ndarray, tile: Grid) -> tuple[np.ndarray, list[float]]:
-        """The last level's spectrum and costs, cut to `grid_scale`: nothing finer shows."""
+        """The last level's spectrum on the tile at `grid_scale`, and costs in noise variances."""
         coarse = replace(tile, scale=self.grid_scale)
         spectrum, costs = np.zeros(coarse.fine_shape, np.float32), [0.0]
         if not self.are_filters:
@@ -101,7 +101,7 @@ class Ladder:
         return self._cascades[tile.shape]
 
     def _in_place(self, spectrum: np.ndarray) -> np.ndarray:
-        """Frames that lie to one side of their positions would shift the whole image."""
+        """Undo `offset`: frames that lie to one side of their positions shift the whole image."""
         if np.abs(self.offset).max() < LEAST_OFFSET:
             return spectrum
         image = ndimage.shift(

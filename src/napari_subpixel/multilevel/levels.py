@@ -49,7 +49,7 @@ def groups(scale: Scale, rung: Rung) -> list[Group]:
 def solve_groups(
     mosaic: np.ndarray, tile: Grid, rung: Rung, solver: Solver
 ) -> Iterator[tuple[Group, Estimate]]:
-    """The estimate for each group that has any data."""
+    """The estimate for each group that has any data, from a mosaic of the tile's fine shape."""
     # To the solver the group's images are the frames of a camera with smaller pixels.
     shape = tile.shape[0] * rung.before[0], tile.shape[1] * rung.before[1]
     small = Grid((0, shape[0], 0, shape[1]), (0, 0), shape, rung.factor, tile.margin)

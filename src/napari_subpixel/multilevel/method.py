@@ -8,7 +8,7 @@ from ..solver.solve import Solver
 from .fill import fill_and_extend
 from .resample import reach_of, to_mosaic
 
-OVERLAP = 5  # camera pixels; the least, as the first level rings about this far from a rim
+OVERLAP = 5  # camera pixels; the first level rings about this far from a tile's rim
 
 
 def mosaic_tile(core: Region, scale: Scale, solver: Solver) -> Grid:
@@ -20,7 +20,7 @@ def mosaic_tile(core: Region, scale: Scale, solver: Solver) -> Grid:
 def mosaic_of(
     block: np.ndarray, sampling: Sampling, weights: np.ndarray, scale: Scale, fill_null: bool
 ) -> np.ndarray:
-    """The uniform frames of a block, interleaved. Without `fill_null` they are Zhang's."""
+    """The mosaic of a (T, rows, cols) block with (T,) weights; Zhang's without `fill_null`."""
     mosaic = to_mosaic(block, sampling, weights, scale, reach_of(fill_null))
     if fill_null:
         fill_and_extend(mosaic)
@@ -30,8 +30,9 @@ def mosaic_of(
 def predict_missing(block: np.ndarray, sampling: Sampling, spline: np.ndarray) -> None:
     """Replace ignored pixels, and those past a frame's edge, by what an estimate predicts.
 
-    The levels' strength suits the nulls of all frames together. Where only a few frames are left,
-    as on a moving specimen, eq. 14 would leave blocks that the levels would turn into ripples.
+    The (T, rows, cols) block changes in place; `spline` is the estimate's, on the fine grid. The
+    levels' strength assumes that all frames are present. Where only a few are left, as on a moving
+    specimen, eq. 14 would leave blocks that the levels would turn into ripples.
     """
     margin = sampling.tile.margin if sampling.is_shifted else 0
     inside = np.s_[:, margin : block.shape[1] - margin, margin : block.shape[2] - margin]

@@ -45,6 +45,7 @@ class Links:
 
     @classmethod
     def of(cls, shifts: np.ndarray, weights: np.ndarray, scale: Scale, reach: float) -> "Links":
+        """For (T, 2) `shifts` in camera pixels, (T,) `weights` and a `reach` in fine pixels."""
         frames = np.flatnonzero((weights > 0) & np.isfinite(shifts[:, 0])).repeat(4)
         fine = shifts[frames] * scale
         cells = np.floor(fine).astype(int) + np.resize([[0, 0], [0, 1], [1, 0], [1, 1]], fine.shape)
@@ -64,7 +65,7 @@ class Links:
 def to_mosaic(
     block: np.ndarray, sampling: Sampling, weights: np.ndarray, scale: Scale, reach: float
 ) -> np.ndarray:
-    """Eq. 13 on a tile. Each frame's own weight multiplies the Gaussian; NaN pixels are ignored."""
+    """Eq. 13 on a (T, rows, cols) block, without its NaN. The (T,) `weights` scale the Gaussian."""
     rows, cols = sampling.tile.shape
     shape = rows * scale[0], cols * scale[1]
     if sampling.is_shifted:
@@ -79,14 +80,14 @@ def to_mosaic(
 
 
 def apart(mosaic: np.ndarray, counts: Scale) -> np.ndarray:
-    """The images that a mosaic interleaves, in row-major order of their shifts."""
+    """The (N, rows, cols) images that a mosaic interleaves, in row-major order of their shifts."""
     rows, cols = mosaic.shape[0] // counts[0], mosaic.shape[1] // counts[1]
     images = mosaic.reshape(rows, counts[0], cols, counts[1]).transpose(1, 3, 0, 2)
     return np.ascontiguousarray(images).reshape(-1, rows, cols)
 
 
 def shifts_of(counts: Scale, scale: Scale) -> np.ndarray:
-    """The shifts of the images from `apart`, in camera pixels."""
+    """The (N, 2) shifts of the images from `apart`, in camera pixels."""
     return np.indices(counts).reshape(2, -1).T / scale
 
 
@@ -139,6 +140,7 @@ def _scatter_warped(
     total: np.ndarray,
     weight: np.ndarray,
 ) -> None:
+    """Add to the mosaic's two sums; `places` is (T, 2, rows, cols), in the tile's camera pixels."""
     rows, cols = total.shape
     for k in np.flatnonzero(weights > 0):
         for i in range(block.shape[1]):

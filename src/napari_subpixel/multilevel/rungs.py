@@ -14,8 +14,8 @@ from ..model.grid import Grid, Scale
 from ..model.optics import Blur, Optics
 
 PRIMES = (2, 3, 5, 7, 11, 13)
-# Pixels that collect light over a part of their area pass the highest frequency of a level, which
-# samples half-way between its pixels cannot hold. They are modelled up to this many times a box.
+# A level's samples lie half-way between its pixels, and so lose its highest frequency. Pixels with
+# a low fill factor do pass it, so the factor that makes up for the loss is capped, to stay finite.
 SHARPEST = 2.0
 
 
@@ -60,7 +60,7 @@ class Rung:
         return np.exp(-2 * np.pi**2 * self.blur[axis] * frequency**2)
 
     def transfer(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        """From this level's image to its group, interleaved."""
+        """The (rows, cols) transfer from this level's image to its interleaved group."""
         between = np.outer(self._between(0, rows), self._between(1, cols))
         return between * self.smooth(rows, cols)
 
@@ -83,7 +83,7 @@ class Rung:
         return np.cos(np.pi * frequency / self.scale[axis] * halfway)
 
     def smooth(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        """`transfer` without `_between`."""
+        """`transfer` without the averaging of two pixels that `_between` stands for."""
         along = []
         for axis, frequency in enumerate((rows, cols)):
             # At the highest frequency this is 0 / 0, so it is taken just below.

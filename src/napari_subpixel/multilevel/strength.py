@@ -24,7 +24,7 @@ SWEEPS = 2
 
 
 def response_of(rung: Rung, prior: Prior, rows: np.ndarray, cols: np.ndarray) -> Response:
-    """A level's answer to a whole group, at the mosaic's cycles per camera pixel."""
+    """A level as a filter on a whole group, at (rows,) and (cols,) cycles per camera pixel."""
     # A level's grid is coarser than the mosaic, and sees its higher frequencies as aliases.
     folded, signs, means = [], [], []
     for axis, frequency in enumerate((rows, cols)):
@@ -62,7 +62,8 @@ def level_priors(
     levels.append(prior)
     responses = [response_of(*pair, rows, cols) for pair in zip(rungs, levels, strict=True)]
 
-    # First each level for its own images, and then each again for the last level's.
+    # Each level's weight is first chosen to suit its own images. The levels act in series, so
+    # further sweeps choose each weight again to suit the last level's image.
     weights: dict[int, float] = {}
     goals = [*rungs, *[last] * SWEEPS * len(rungs) * (len(rungs) > 1)]
     for n, goal in zip(cycle(range(len(rungs))), goals):

@@ -21,7 +21,7 @@ from .stages import Imagers
 
 SIDE = 96  # camera pixels in the middle of the field, on which the offset is measured
 ALIKE = 0.8  # Colours whose detail correlates less than this show different things.
-OFFSETS = 0.05, 0.7  # camera pixels; less does not show, and more is no mere fringe
+OFFSETS = 0.05, 0.7  # camera pixels; a smaller offset does not show, and a larger may be real
 
 
 def with_aligned_colours(job: Job, imagers: Imagers) -> tuple[Imagers, float]:
@@ -51,7 +51,7 @@ def _detail(imager: Imager) -> np.ndarray:
 
 
 def _offset(image: np.ndarray, green: np.ndarray) -> np.ndarray:
-    """The shift in camera pixels that lays `image` on green; zero if they are unlike."""
+    """The (2,) shift in camera pixels that lays `image` on green; zero if they are unlike."""
     start = Motion.of_shifts(np.zeros((1, 2)), green.shape)
     motion, equations = fit.converged(start, partial(fit.against_picture, green, image[None]), 0.01)
     return motion.shifts[0] / 2 * (equations.likeness[0] > ALIKE)

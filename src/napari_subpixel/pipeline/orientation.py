@@ -60,7 +60,7 @@ def orient_shifts(
 
 
 def _misfit(given: np.ndarray, measured: np.ndarray) -> float:
-    """The rms difference, apart from an offset that all frames share."""
+    """The rms difference of (..., T, 2) shifts in camera pixels, less their common offset."""
     differences = given - measured
     spreads = [
         placed - placed.mean(axis=0)

@@ -77,7 +77,7 @@ def wait_for_copy(planes: dict[Index, Plane]) -> None:
 
 
 def _correction(given: Any, name: str, layout: Layout) -> np.ndarray | None:
-    """A level or frames as one frame for each plane; several exposures are averaged."""
+    """A level or frames as (others..., Y, X); several exposures are averaged."""
     if given is None:
         return None
     stack, values = layout.stack, np.asarray(given)

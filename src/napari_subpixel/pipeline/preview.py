@@ -13,7 +13,9 @@ from ..stack.geometry import Geometry
 from .products import Product
 
 KEPT_PLANES = 4  # enough for the colours of one picture
-WIDEST_DRAGGED = 0.6  # camera pixels; tiles leave room for such a PSF, so that they can be kept
+# Tiles overlap enough for a PSF of this sigma in camera pixels, so that dragging the PSF's slider
+# up to there reuses their fused frames.
+WIDEST_DRAGGED = 0.6
 
 
 class Previewer:

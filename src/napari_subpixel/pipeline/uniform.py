@@ -174,7 +174,7 @@ def _raw_frames(
 
 
 def _level_images(number: int, imager: Imager, core: Region) -> np.ndarray:
-    """The images after `number` levels, in the frames' units."""
+    """The (N, rows, cols) images after `number` levels, in the frames' units; 2D for the last."""
     options = imager.options
     scales = [(1, 1), *level_scales(options.scale)]
     if number == len(scales) - 1:

@@ -5,11 +5,11 @@ import numpy as np
 from ..model.grid import Scale
 from ..stack.threads import kernel
 
-SPAN = 2.4  # the contrast that a slope of 1 has, averaged over its directions
+SPAN = 2.4  # the `local_contrast` of a slope of 1 per camera pixel, averaged over its directions
 
 
 def local_contrast(image: np.ndarray, scale: Scale) -> np.ndarray:
-    """The range of a fine image within a pixel of each camera pixel."""
+    """The range of a fine image within a pixel of each camera pixel, on the camera's grid."""
     phases = np.array([image[a :: scale[0], b :: scale[1]] for a, b in np.ndindex(scale)])
     return nearby(phases.max(0), np.maximum) - nearby(phases.min(0), np.minimum)
 
@@ -21,7 +21,7 @@ def steepness(contrast: np.ndarray) -> np.ndarray:
 
 
 def nearby(images: np.ndarray, extreme: np.ufunc) -> np.ndarray:
-    """The extreme of each 3 x 3 neighbourhood."""
+    """The extreme of each 3 x 3 neighbourhood in (..., rows, cols) images."""
     for axis in (-1, -2):
         source = np.swapaxes(images, axis, 0)
         wider = source.copy("K")

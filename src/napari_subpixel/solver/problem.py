@@ -33,7 +33,7 @@ class Problem:
     penalty: Penalty
 
     def apply(self, spectrum: np.ndarray) -> tuple[np.ndarray, float]:
-        """Half the cost's Hessian times a spectrum.
+        """Half the cost's Hessian times a spectrum; both arrays have the tile's fine shape.
 
         Also returns the share of the spectrum's effect on the frames that lies in the tile's core.
         """
@@ -51,7 +51,7 @@ class Problem:
     def solve(
         self, start: np.ndarray, iterations: int, tolerance: float, descent: bool = False
     ) -> tuple[np.ndarray, list[float]]:
-        """The minimising spectrum, and the cost after each iteration.
+        """The minimising spectrum, shaped like `start`, and the cost after each iteration.
 
         Conjugate gradients, preconditioned by `1 / (density·|H|² + prior)`. With `descent` it is
         steepest descent with the exact step (Wu and Hung eq. 9 to 12, He and Kondi eq. 10 to 12).
@@ -125,7 +125,7 @@ def _advance(
     step: np.float32,
     memory: float,
 ) -> float:
-    """Take the step and turn to the next direction; returns the slope along that."""
+    """Take the step and turn to the next direction, in flat arrays; returns the new slope."""
     slope = 0.0
     for n in range(len(x)):
         x[n] += step * direction[n]

@@ -20,8 +20,8 @@ from .tiles import tile_for
 TOLERANCE = 0.03
 MOST_ITERATIONS = 40  # reached only where parts of a tile have few frames or none
 DESCENT_PATIENCE = 10  # Steepest descent takes many more, and smaller, steps.
-# A share of the tolerance and the most iterations. Early rounds of reweighting only shape the
-# prior. The last is the result, on which neighbouring tiles must agree.
+# Each is (share of the tolerance, most iterations). Early rounds of reweighting only shape the
+# prior, and may be rough. The last gives the result, on which neighbouring tiles must agree.
 EARLY_ROUND, LAST_ROUND = (0.5, 6), (0.1, 13)
 FLOOR_ROUNDS = 2  # The second catches what the first pushed below the floor.
 
@@ -40,7 +40,7 @@ class Estimate:
 
     @cached_property
     def spline(self) -> np.ndarray:
-        """What the frames would see, ready for `Sampling.sampler`."""
+        """The blurred image's spline coefficients on the fine grid, for `Sampling.sampler`."""
         return self.problem.blur.apply(self.spectrum)
 
     @cached_property
@@ -50,7 +50,7 @@ class Estimate:
 
     @cached_property
     def steepness(self) -> np.ndarray:
-        """At each camera pixel, what `Noise.misfit` multiplies."""
+        """The squared slope at each camera pixel, with which `Noise.misfit` grows."""
         return steepness(self.contrast)
 
 
@@ -65,7 +65,7 @@ class Solver:
 
     @classmethod
     def neutral(cls, model: Model) -> "Solver":
-        """For the scene as the optics deliver it, so that a wrong PSF cannot mislead."""
+        """A solver that undoes only the pixel's area, so that a wrong PSF cannot mislead."""
         statistics, optics = model.statistics.averaging_out(), model.optics
         prior = Wiener.chosen(statistics, Optics(fill_factor=optics.fill_factor), (2, 2))
         return cls(replace(prior, strength=1 / statistics.sparseness))
@@ -82,9 +82,12 @@ class Solver:
     def first(
         self, fused: Fused, start: np.ndarray | None = None, blur: Blur | None = None
     ) -> Estimate:
-        """The estimate under the prior's first penalty, which is final for a Gaussian prior."""
+        """The estimate under the prior's first penalty, which is final for a Gaussian prior.
+
+        `start` is a spectrum of the tile's fine shape.
+        """
         problem = Problem(fused, blur or blur_on(self.optics, fused.tile), self.prior.first(fused))
-        # What the prior plainly overrules is taken out beforehand, which saves iterations.
+        # Damping the start where the prior far outweighs the frames saves iterations.
         seen = np.float32(5 * fused.density) * problem.blur.power
         kept = np.minimum(seen / (problem.penalty.stationary + np.float32(1e-20)), 1)
         return self._solved(problem, kept * (fused.rough if start is None else start), [])
@@ -92,7 +95,7 @@ class Solver:
     def finish(self, estimate: Estimate) -> Estimate:
         """The estimate after the prior's rounds of reweighting."""
         first, rounds, history = estimate.problem, self.prior.rounds, [estimate.spectrum]
-        costs = [] if rounds else estimate.costs  # The first are of another cost function.
+        costs = [] if rounds else estimate.costs  # Reweighting changes the cost function.
         for left in range(rounds if self.floor is None else max(rounds, FLOOR_ROUNDS), 0, -1):
             penalty = self.prior.reweighted(first, history)
             if self.floor is not None:

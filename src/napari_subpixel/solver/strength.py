@@ -32,7 +32,7 @@ class Response:
     ) -> float:
         """The weight with the least expected squared error.
 
-        `scene` and `noise` are powers, times the area of the spectrum that each term stands for.
+        `scene` and `noise` are (rows, cols) powers, times the area that each term stands for.
         The data are the scene times `shown`, and the estimate should be the scene times `wanted`.
         """
         gains = self.gain(WEIGHTS)

@@ -9,13 +9,13 @@ from ..model.optics import to_image
 from .priors.base import Prior
 
 TILE_SIDE = 400  # fine pixels; the solver's arrays then stay in the processor's caches
-BLOCK_PIXELS = 2**25  # Patches of all frames are held for one tile, so long stacks get small ones.
+BLOCK_PIXELS = 2**25  # A tile holds a patch of every frame, so long stacks need small tiles.
 WIDEST_OVERLAP = 32  # camera pixels
 AFFORDABLE_ERROR = 0.02  # share of the expected squared error that a coarser grid may add
 
 
 def tile_side(scale: Scale, frames: int, wanted: int | None = None) -> int:
-    """The largest side of a tile's core, in camera pixels."""
+    """The largest side of a tile's core, in camera pixels. `wanted` is in fine pixels."""
     if wanted:
         return max(1, wanted // max(scale))
     return max(32, min(TILE_SIDE // max(2, *scale), math.isqrt(BLOCK_PIXELS // frames) - 16))
@@ -46,7 +46,7 @@ def tile_for(core: Region, scale: Scale, blur: float, spacing: float) -> Grid:
 def grid_scale_for(prior: Prior) -> Scale:
     """The coarsest grid that holds all but a trace of what the frames can tell.
 
-    Between its pixels the result is then the same cosines, which is exact for a linear prior.
+    The result is then enlarged by evaluating its cosines, which is exact for a linear prior.
     """
     statistics, scale = prior.statistics, prior.scale
     rows, cols, area, transfer = prior.optics.band(scale)
@@ -63,7 +63,7 @@ def grid_scale_for(prior: Prior) -> Scale:
 
 
 def core_image(spectrum: np.ndarray, tile: Grid, scale: Scale) -> np.ndarray:
-    """The tile's core at `scale`, which need not be that of the grid that it was solved on."""
+    """The (rows, cols) core at `scale`, from a spectrum on the tile's own fine grid."""
     rows, cols = (old if new == 1 else new for old, new in zip(tile.scale, scale, strict=True))
     if (rows, cols) != scale:
         image, height = core_image(spectrum, tile, (rows, cols)), rows // scale[0]
@@ -76,7 +76,7 @@ def core_image(spectrum: np.ndarray, tile: Grid, scale: Scale) -> np.ndarray:
 
 
 def enlargement(tile: Grid, scale: Scale) -> np.ndarray:
-    """The factor on a tile's spectrum that puts the same cosines on the pixels of `scale`."""
+    """The factor on each term of a tile's spectrum that keeps its image the same at `scale`."""
     down, across = (
         (np.sinc(f / new) / np.sinc(f / old) * np.sqrt(new / old)).astype(np.float32)
         for f, old, new in zip(tile.frequencies(), tile.scale, scale, strict=True)

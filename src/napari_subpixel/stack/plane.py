@@ -93,7 +93,7 @@ class Plane:
         return values * np.float32(self.unit) + np.float32(self.level)
 
     def sample(self) -> np.ndarray:
-        """The middle of a few frames, spread over the stack."""
+        """(frames, rows, cols): the middle of a few frames, spread over the stack."""
         rows, cols = (
             slice(max(0, (size - SAMPLE_SIDE) // 2), (size + SAMPLE_SIDE) // 2)
             for size in self.shape
@@ -101,7 +101,7 @@ class Plane:
         return np.concatenate([self.read(slice(k, k + 1), rows, cols) for k in self._picks])
 
     def raw_sample(self) -> np.ndarray:
-        """Pixels from all over a few frames, as they were recorded."""
+        """(frames, rows, cols): pixels from all over a few frames, as they were recorded."""
         return self.frames.of_frames(self._picks)[EVERYTHING, *self._sparse]
 
     @property

@@ -19,7 +19,7 @@ from .errors import InputError
 from .threads import each, spans
 
 MEMORY_BYTES = 600 * 2**20  # A larger copy goes to a temporary file.
-SLAB_BYTES = 32 * 2**20  # read at a time: enough to hide the cost of a call
+SLAB_BYTES = 32 * 2**20  # This much is read at a time, which hides the cost of each call.
 
 
 def own(data: Any, axes: str) -> Any:

@@ -27,17 +27,21 @@ FLAT_FLOOR = 0.01  # added to C, as a share of its mean: nowhere is certain to b
 # following it would draw fibres. So C's floor rises steeply as the share of noise nears one.
 DOUBT_SHARE, DOUBT_POWER = 4.0, 16
 ROUNDNESS = 0.004  # added to C, as a share of its trace: no fibre is certain to be straight
-FIRST_SHARE = 0.33  # of the first estimate's C is kept, so that an even texture does not clump
+# Each round sharpens what the last one found, which would make an even texture clump. So this
+# share of the first estimate's C stays in every round.
+FIRST_SHARE = 0.33
 WIENER_SHARE = 0.005  # of the Wiener prior stays, for what the specimen's spectrum rules out
 # The window's sigma is one fine pixel where the frames reach this frequency, in cycles per fine
 # pixel, and grows as a power of how much less they reach.
 WINDOW_FREQUENCY, WINDOW_POWER, WINDOW_LIMITS = 0.4, 0.7, (0.6, 4.0)
-# In an empty field the first estimate rings, and the details are small. So the stiffness, the
-# share of the first estimate and the window follow these powers of the emptiness, up to a limit.
+# A few small objects in an empty field want more smoothing, less trust in the first estimate, which
+# rings around them, and a narrower window. So those three are scaled by these powers of
+# `Statistics.emptiness`, which is capped at the last number.
 STIFFER, FORGETFUL, NARROWER, EMPTIEST = 0.1, -1.6, -0.18, 12.0
-STEEPEST_FALL = 14.0  # of the spectrum that a Hessian alone can follow
-ASIDE = np.float32(0.15)  # smoothing at right angles to a second difference evens out directions
-CROSS = np.float32(np.sqrt(2) / 4)
+STEEPEST_FALL = 14.0  # A larger `Spectrum.fall` is too steep for a Hessian; see `_whitening`.
+# Each second difference is smoothed sideways by this much, so that no direction is favoured.
+ASIDE = np.float32(0.15)
+CROSS = np.float32(np.sqrt(2) / 4)  # from the four corners to √2 times the mixed derivative
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,7 @@ def _whitening(
 
 
 def hessian_response(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-    """|v|² of a wave, for frequencies in cycles per fine pixel."""
+    """(rows, cols): |v|² of a wave, for frequencies in cycles per fine pixel."""
     down, across = ((4 * np.sin(np.pi * f) ** 2).astype(np.float32) for f in (rows, cols))
     straight = np.outer(down**2, (1 - ASIDE * across) ** 2) + np.outer(
         (1 - ASIDE * down) ** 2, across**2
@@ -161,6 +165,7 @@ _ENTRY = np.array([(0, 3, 4), (3, 1, 5), (4, 5, 2)])
 
 @kernel()
 def _add_hessian_products(image: np.ndarray, share: np.float32, products: np.ndarray) -> None:
+    """Add `share` times v vᵀ of a (rows, cols) image to the (rows, 6, cols) `products`."""
     rows, cols = image.shape
     v = np.zeros((3, cols), np.float32)
     for r in range(1, rows - 1):
@@ -175,7 +180,7 @@ def _add_hessian_products(image: np.ndarray, share: np.float32, products: np.nda
 def _invert_smoothed(
     products: np.ndarray, window: np.ndarray, weight: np.float32, flat: np.float32
 ) -> np.ndarray:
-    """M = weight · (C + floor)⁻¹, with C the products smoothed by the window."""
+    """M = weight · (C + floor)⁻¹ as (rows, 6, cols), with C the products under the window."""
     rows, _, cols = products.shape
     reach = len(window) - 1
     metric = np.zeros_like(products)
@@ -212,7 +217,7 @@ def _invert_smoothed(
 
 @kernel()
 def _penalise(image: np.ndarray, metric: np.ndarray) -> None:
-    """Replace the image by DᵀM D·image, with D the Hessian."""
+    """Replace a (rows, cols) image by DᵀM D·image, with D the Hessian and M the `metric`."""
     rows, cols = image.shape
     v = np.zeros((3, cols), np.float32)
     # M v of three rows in turn, each with a zero at both ends.
@@ -232,7 +237,7 @@ def _penalise(image: np.ndarray, metric: np.ndarray) -> None:
                 for c in range(cols):
                     out[c] = 0
         if r >= 1:
-            # Row r - 1 is needed no more as input. Each part of D is its own mirror image.
+            # Row r - 1 has been read for the last time. Each stencil of D is its own transpose.
             target = image[r - 1]
             above, here, below = pressed[(r + 1) % 3], pressed[(r + 2) % 3], pressed[r % 3]
             a0, h0, b0 = above[0], here[0], below[0]

@@ -98,7 +98,7 @@ class Wiener(Prior):
     def stiffness(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         squared = rows.astype(np.float32)[:, None] ** 2 + cols.astype(np.float32) ** 2
         power = self.statistics.spectrum.at(squared) * np.float32(math.prod(self.scale))
-        return (squared > 0) / (power + np.float32(1e-20))  # The mean is the frames' alone.
+        return (squared > 0) / (power + np.float32(1e-20))  # The mean is not penalised.
 
 
 @dataclass(frozen=True)
