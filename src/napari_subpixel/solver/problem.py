@@ -33,14 +33,13 @@ class Problem:
     penalty: Penalty
 
     def apply(self, spectrum: np.ndarray) -> tuple[np.ndarray, float]:
-        """Half the cost's Hessian times a spectrum.
+        """Half the cost's Hessian times a spectrum; both arrays have the tile's fine shape.
 
         Also returns the share of the spectrum's effect on the frames that lies in the tile's core.
         """
-        rows, cols = self.fused.tile.inner(self.fused.tile.scale)
         spline = self.blur.apply(spectrum)
         pressed = self.fused.apply(spline)
-        in_core = _share_within(spline, pressed, rows.start, rows.stop, cols.start, cols.stop)
+        in_core = _share_within(spline, pressed, *self.fused.tile.inner(self.fused.tile.scale))
         return self._with_prior(self.blur.adjoint(pressed), spectrum), in_core
 
     def _with_prior(self, product: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
@@ -52,7 +51,7 @@ class Problem:
     def solve(
         self, start: np.ndarray, iterations: int, tolerance: float, descent: bool = False
     ) -> tuple[np.ndarray, list[float]]:
-        """The minimising spectrum, and the cost after each iteration.
+        """The minimising spectrum, shaped like `start`, and the cost after each iteration.
 
         Conjugate gradients, preconditioned by `1 / (density·|H|² + prior)`. With `descent` it is
         steepest descent with the exact step (Wu and Hung eq. 9 to 12, He and Kondi eq. 10 to 12).
@@ -101,14 +100,12 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @kernel()
-def _share_within(
-    a: np.ndarray, b: np.ndarray, top: int, bottom: int, left: int, right: int
-) -> float:
+def _share_within(a: np.ndarray, b: np.ndarray, rows: slice, cols: slice) -> float:
     inside = whole = 0.0
     for r in range(len(a)):
         whole += _dot(a[r], b[r])
-        if top <= r < bottom:
-            inside += _dot(a[r, left:right], b[r, left:right])
+        if rows.start <= r < rows.stop:
+            inside += _dot(a[r][cols.start : cols.stop], b[r][cols.start : cols.stop])
     return min(abs(inside) / whole, 1.0) if whole > 0 else 1.0
 
 
@@ -128,7 +125,7 @@ def _advance(
     step: np.float32,
     memory: float,
 ) -> float:
-    """Take the step and turn to the next direction; returns the slope along that."""
+    """Take the step and turn to the next direction, in flat arrays; returns the new slope."""
     slope = 0.0
     for n in range(len(x)):
         x[n] += step * direction[n]
