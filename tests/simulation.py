@@ -74,6 +74,29 @@ def transforms_of(shifts, shape, degrees=0.0, stretch=0.0):
     return transforms
 
 
+def places_of(transforms, bends):
+    """(T, 2, rows, cols) where each frame's pixels lie on the reference."""
+    pixels = np.r_[np.indices(bends.shape[2:]), np.ones((1, *bends.shape[2:]))]
+    return np.einsum("kij,jrc->kirc", transforms[:, :2], pixels) + bends
+
+
+def smooth_bends(count, shape, sigmas, size=1.0, seed=0):
+    """Random displacements of this rms, smooth over `sigmas` pixels, and none in frame 0."""
+    noise = np.random.default_rng(seed).normal(size=(count, 2, *shape))
+    bends = ndimage.gaussian_filter(noise, (0, 0, *sigmas), mode="wrap")
+    return (bends - bends[0]) * size / (np.sqrt(2) * bends.std())
+
+
+def spots_on(stack, centres, heights, sigma=1.0):
+    """(T, rows, cols) Gaussian spots at (T, N, 2) places of the reference, with (T, N) heights."""
+    rows, cols = (
+        np.arange(size) + (stack.shifts[:, None, axis] - centres[..., axis])[..., None]
+        for axis, size in enumerate(stack.light.shape[1:])
+    )
+    down, across = (np.exp(-(along**2) / (2 * sigma**2)) for along in (rows, cols))
+    return np.einsum("kn,kni,knj->kij", np.broadcast_to(heights, down.shape[:2]), down, across)
+
+
 @dataclass
 class Simulated:
     """Noise-free `light`, and the `truth` at the scale asked for, which frame 0 covers."""
@@ -104,9 +127,21 @@ class Simulated:
 
 
 def simulate(
-    scene=texture, shape=(64, 64), shifts=16, *, scale=2, psf=0.3, seed=0, fineness=None, **motion
+    scene=texture,
+    shape=(64, 64),
+    shifts=16,
+    *,
+    scale=2,
+    psf=0.3,
+    seed=0,
+    fineness=None,
+    bends=None,
+    **motion,
 ):
-    """`shifts` is an array, or a number of frames that jitter. `psf` is a sigma or an OTF."""
+    """`shifts` is an array, or a number of frames that jitter. `psf` is a sigma or an OTF.
+
+    `bends` are (T, 2, rows, cols) displacements on top of each frame's transform.
+    """
     rng = np.random.default_rng(seed)
     shifts = jitter(shifts, rng) if np.isscalar(shifts) else np.asarray(shifts, float)
     scale = np.broadcast_to(scale, 2)
@@ -114,6 +149,7 @@ def simulate(
     transforms = transforms_of(shifts, shape, **motion)
     corners = np.array([[0, 0, shape[0], shape[0]], [0, shape[1], 0, shape[1]], [1, 1, 1, 1]])
     pad = int(np.abs(transforms @ corners - corners).max()) + 8
+    pad += 0 if bends is None else int(np.abs(bends).max())
     world = scene(tuple(fineness * (size + 2 * pad) for size in shape), fineness, rng)
 
     rows, cols = fft.fftfreq(len(world))[:, None], fft.rfftfreq(world.shape[1])
@@ -128,6 +164,9 @@ def simulate(
         ndimage.affine_transform(spline, to_world @ t, output_shape=shape, prefilter=False)
         for t in transforms
     ]
+    if bends is not None:
+        places = places_of(transforms, bends) * fineness + to_world[0, 2]
+        light = [ndimage.map_coordinates(spline, one, prefilter=False) for one in places]
     seen = world[pad * fineness : -pad * fineness, pad * fineness : -pad * fineness]
     blocks = (shape[0] * scale[0], fineness // scale[0], shape[1] * scale[1], fineness // scale[1])
     return Simulated(np.array(light), seen.reshape(blocks).mean((1, 3)), shifts, transforms, rng)

@@ -107,8 +107,9 @@ def test_copies_of_one_frame_gain_nothing(aliased):
     assert "one frame, enlarged" in verdict.reason
 
 
-def test_exact_data_of_soft_optics_gain_nothing():
-    assert run(simulate(psf=1.0).light).verdict.gains_resolution is False
+@pytest.mark.parametrize("seed", [0, 4, 5])
+def test_exact_data_of_soft_optics_gain_nothing(seed):
+    assert run(simulate(psf=1.0, seed=seed).light).verdict.gains_resolution is False
 
 
 @pytest.mark.parametrize("count", [2, 3])

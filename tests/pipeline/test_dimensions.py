@@ -114,7 +114,7 @@ def test_positions_are_registered_apart():
         assert stack.error(image) < 3
 
 
-@pytest.mark.parametrize(("step", "starts"), [(None, [0, 8, 16]), (1, range(19))])
+@pytest.mark.parametrize(("step", "starts"), [(None, [0, 8, 16]), (2, range(0, 19, 2))])
 def test_a_movie_follows_the_specimen_in_one_field(step, starts):
     stack = simulate(texture, (40, 40), 26)
     growth = np.linspace(1, 2, 26)

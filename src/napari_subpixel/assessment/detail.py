@@ -105,7 +105,7 @@ def _fine_detail(model: Model, tile: Grid) -> FineDetail:
     within = spectrum * np.outer(*(frequency < NYQUIST for frequency in tile.frequencies()))
     spline, usable = blur.apply(within), _usable(model, cleaned)
     predicted, *slopes = (sample() for sample in sampling.samplers(spline))
-    rest = cleaned.kept() - predicted
+    rest = cleaned.agreed() - predicted
     counted = np.where(sampling.onto_block(usable) > 0.5, rest, np.float32(np.nan))
 
     def fitted(sigma: float) -> np.ndarray:
@@ -136,7 +136,7 @@ def _fine_detail(model: Model, tile: Grid) -> FineDetail:
 
 def _usable(model: Model, cleaned: Cleaned) -> np.ndarray:
     sampling = cleaned.sampling
-    spoilt = np.zeros(sampling.tile.shape, bool) if cleaned.moving is None else cleaned.moving
+    spoilt = cleaned.mending.changes if cleaned.mending else np.zeros(sampling.tile.shape, bool)
     # Clipping makes edges sharper than any that the optics passed. The model has no ceiling
     # where much is clipped, as the image keeps those values.
     raw = sampling.cut(lambda *part: model.plane.frames[part])

@@ -44,6 +44,8 @@ class Findings:
         The halves agree on fine detail, but it did not move as the frames are said to.
     change : float
         See `measure.Measurement`.
+    changing, shows_mean
+        See `Statistics` and `Model`.
     frequencies, curve
         The ring correlation; empty and None if nothing was compared.
     limit : float or None
@@ -60,6 +62,8 @@ class Findings:
     dither: np.ndarray
     gains: np.ndarray
     frequencies: np.ndarray
+    changing: float
+    shows_mean: bool
     curve: Correlations | None = None
     compared: int = 0
     may_gain: bool = True
@@ -107,6 +111,8 @@ def _examined(model: Model, region: Region, share: float) -> Findings:
         dither=np.mean([dither(model.motion.shifts_at(p)[used]) for p in places], axis=0),
         gains=np.zeros(2, bool),
         frequencies=np.zeros(0),
+        changing=model.statistics.changing,
+        shows_mean=model.shows_mean,
     )
     found = measure(model, region, share)
     if found is None:

@@ -21,7 +21,7 @@ REDUNDANCY = 4.5
 PATTERN_DOUBT = 0.5  # A pattern pulls at the shifts, so its fitted share may err this much.
 SPECTRUM_DOUBT = 3  # The specimen may have this many times the power that is expected.
 FINE_DETAIL = 0.35  # cycles per camera pixel
-FAINTEST = 2e-5  # Detail past the camera's limit needs this share of the coarse power to count.
+FAINTEST = 5e-5  # Detail past the camera's limit needs this share of the coarse power to count.
 TINY = 1e-300
 CHANGE_BAND = 0.05, 0.2  # cycles per camera pixel, where aliases are faint beside the specimen
 

@@ -35,10 +35,12 @@ class Patch:
     def aliases(self) -> Aliases:
         return aliases_for(self.side)
 
-    @property
+    @cached_property
     def linear(self) -> np.ndarray:
-        """(frames, 2, 2) from a step in each frame to a step over the specimen."""
-        return self.probe.sampling.motion.linear[self.frames]
+        """(frames, 2, 2) from a step in each frame to a step over the specimen, in this patch."""
+        motion, steps = self.probe.sampling.motion[self.frames], np.eye(2)[:, None] * self.side / 5
+        ahead, behind = (motion.to_reference(self.on_sensor + sign * steps) for sign in (1, -1))
+        return np.moveaxis(ahead - behind, 0, -1) / (2 * steps.max())
 
     @property
     def in_block(self) -> np.ndarray:
@@ -134,7 +136,8 @@ def _sampled_transform(
 
 def patches_of(probes: list[FineDetail]) -> list[Patch]:
     """Overlapping patches of the largest size that enough frames see, the most detailed first."""
-    for side in SIDES:
+    # A patch is taken as bent evenly, which under local motion holds only for a small one.
+    for side in SIDES if probes[0].sampling.motion.bends is None else SIDES[-1:]:
         patches = [patch for probe in probes for patch in _patches(probe, side)]
         if patches:
             most = max(len(patch.frames) for patch in patches)

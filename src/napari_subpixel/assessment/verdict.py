@@ -11,6 +11,7 @@ from .phases import LEAST_DITHER
 ENOUGH_FRAMES = 8  # With fewer, each half may miss a gain that all frames together have.
 GOOD_DITHER = 0.6
 NOTABLE_CHANGE, GREAT_CHANGE = 0.015, 0.04  # shares of the coarse structure's power
+NOTABLE_AREA, GREAT_AREA = 0.02, 0.6  # shares of the examined field in which the specimen changes
 OUT_OF_FOCUS = 0.4  # share of the frames
 SCALE_SLACK = 0.1  # A grid this little too coarse, in fine pixels per camera pixel, loses nothing.
 
@@ -18,6 +19,10 @@ _HEADLINES = {
     True: "This stack gains resolution.",
     False: "This stack gains no resolution.",
     None: "Whether this stack gains resolution cannot be told.",
+}
+_MOMENTS = {
+    False: "The result shows one moment, with less noise wherever other frames show the same.",
+    True: "The result is the mean of the frames, which lowers the noise but blurs what differs.",
 }
 _DITHER = "Move the stage by fractions of a pixel between frames; the planner lists offsets."
 _CORRECT = "Give a dark and a flat frame, or the known shifts."
@@ -61,8 +66,8 @@ def judge(found: Findings, scale: int, cutoff: float | None) -> Verdict:
     if found.gains.any():
         return _gain(found, scale, cutoff)
     verdict = _no_gain(found, cutoff)
-    if found.change > NOTABLE_CHANGE:
-        benefit = "The specimen or the focus also changes, and the result is its average."
+    if found.change > NOTABLE_CHANGE or found.changing > NOTABLE_AREA:
+        benefit = f"The specimen or the focus also changes. {_MOMENTS[found.shows_mean]}"
     elif found.usable == 1:
         benefit = "The result is one frame, enlarged."
     else:
@@ -82,12 +87,11 @@ def _mismatch(found: Findings) -> Verdict | None:
     many_differ = found.unlike and found.unlike + found.unplaced >= OUT_OF_FOCUS * found.frames
     # Sharp frames scattered among blurred ones are good frames; a run of them is one focal plane.
     left_focus = many_differ and (found.is_one_run or found.usable < FEWEST_FRAMES)
-    if left_focus or found.change > GREAT_CHANGE:
+    if left_focus or found.change > GREAT_CHANGE or found.changing > GREAT_AREA:
         return Verdict(
             False,
-            "The picture changes from frame to frame, as in a z-stack or a living specimen. The "
-            f"result averages {found.usable} of {found.frames} frames, which lowers the noise but "
-            "blurs what differs.",
+            "The picture changes from frame to frame, as in a z-stack or a living specimen. "
+            + _MOMENTS[found.shows_mean],
             advice="Take the frames at one focus, faster than the specimen moves. If this axis is "
             "depth, name it Z and take several frames of each plane.",
         )

@@ -23,7 +23,7 @@ SIGMAS = (0.5, 0.8, 1.2, 1.7, 2.4, 3.4)  # camera pixels; the fit's own blur ter
 def with_placed_reference(models: list[Model], probes: list[Probes]) -> list[Model]:
     """The models after fitting a blurred reference to the scene, blurred as much as suits it."""
     model, k = models[0], models[0].reference
-    if k is None or model.status[k] != Status.BLURRED:
+    if model.status[k] != Status.BLURRED:
         return models
 
     def on(probe: Probe, sigma: float, motion: Motion) -> fit.Equations:

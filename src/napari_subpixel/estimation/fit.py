@@ -179,8 +179,14 @@ def converged(
     return motion, equations
 
 
-def simplest_kind(motion: Motion, equations: Equations, votes: np.ndarray, least: float) -> str:
-    """The simplest kind of motion that holds the frames after a free step.
+def simplest_kind(
+    motion: Motion,
+    equations: Equations,
+    votes: np.ndarray,
+    least: float,
+    kinds: tuple[str, ...] = KINDS,
+) -> str:
+    """The first of `kinds` that holds the frames after a free step, or else the last.
 
     What a kind cannot hold counts if it is beyond chance, and moves pixels by `least` (as an rms).
     (T,) `votes` say how far each frame is trusted.
@@ -197,7 +203,7 @@ def simplest_kind(motion: Motion, equations: Equations, votes: np.ndarray, least
     # A turn matters by how far it moves the detail. If that is one bead, it moves it little.
     lever = min(4 / np.median(spread * equations.firmness[voters] + 1e-30), 1)
     limit = max(least**2 / lever, SIGNIFICANT * np.average(variance, weights=trust))
-    for kind in KINDS:
+    for kind in kinds:
         beyond = np.linalg.inv(kind_named(kind).nearest(linear)) @ linear * motion.radius
         beyond -= np.average(beyond, 0, trust)
         if np.average(beyond**2, 0, trust).max() <= limit:

@@ -33,6 +33,7 @@ class ImageOptions:
     non_negative: bool = False
     is_multilevel: bool = False
     fill_null: bool = True
+    blanks_unseen: bool = False  # Else what no frame covers is a smooth continuation.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,24 +42,35 @@ class Solved:
 
     Attributes
     ----------
-    outliers : array or None
-        The ignored pixels of the tile's block, packed by `numpy.packbits` along the last axis.
-    moving : array or None
-        Where the specimen itself moves, on the tile's camera grid.
+    specks, outliers : array or None
+        The pixels of the tile's block that no optics made, and all that do not count. Both are
+        packed by `numpy.packbits` along the last axis.
+    changes, unseen : array or None
+        On the core's camera grid: where the specimen changes, and what is to be left blank.
     """
 
     tile: Grid
     spectrum: np.ndarray
-    outliers: np.ndarray | None = None
-    moving: np.ndarray | None = None
+    specks: np.ndarray | None
+    outliers: np.ndarray | None
+    changes: np.ndarray | None
+    unseen: np.ndarray | None
+
+    def blanked(self, image: np.ndarray) -> np.ndarray:
+        """An image of the core at any scale, with NaN where it is to be blank."""
+        if self.unseen is None:
+            return image
+        block = np.ones(np.floor_divide(image.shape, self.unseen.shape), bool)
+        return np.where(np.kron(self.unseen, block), np.float32(np.nan), image)
 
 
 @dataclass(frozen=True, eq=False)
 class Imager:
     """Solves any part of one plane. Tiles agree because they share the model and the solver.
 
-    The tiles are solved at `grid_scale`. If it `remembers`, it keeps them for inspection. `costs`
-    holds the cost after each iteration, for each core that has been solved.
+    The tiles are solved at `grid_scale`. If it `remembers`, it keeps them for inspection. For each
+    core that has been solved, `costs` holds the cost after each iteration, and `changed` the camera
+    pixels in which the specimen changes.
     """
 
     model: Model
@@ -67,6 +79,7 @@ class Imager:
     grid_scale: Scale
     remembers: bool = False
     costs: dict[Region, list[float]] = field(default_factory=dict, init=False, repr=False)
+    changed: dict[Region, int] = field(default_factory=dict, init=False, repr=False)
     _solved: dict[Region, Solved] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -102,8 +115,14 @@ class Imager:
             cleaned = clean(self.model, tile, self.solver)
             estimate = self.solver.finish(cleaned.estimate)
             spectrum, self.costs[core] = estimate.spectrum, estimate.costs
-        packed = None if cleaned.outliers is None else np.packbits(cleaned.outliers, -1)
-        solved = Solved(tile, spectrum, packed, cleaned.moving)
+        marks = cleaned.specks, cleaned.contradicted()
+        specks, outliers = (None if one is None else np.packbits(one, -1) for one in marks)
+        changes = cleaned.mending.changes[tile.inner()] if cleaned.mending else None
+        self.changed[core] = 0 if changes is None else int(changes.sum())
+        unseen = None
+        if self.options.blanks_unseen:
+            unseen = ~cleaned.sampling.covered(np.flatnonzero(self.model.used))[tile.inner()]
+        solved = Solved(tile, spectrum, specks, outliers, changes, unseen)
         if self.remembers:
             self._solved[core] = solved
         return solved
@@ -115,7 +134,7 @@ class Imager:
         # Outliers show against a coarse estimate as well, as they do in the calibration.
         coarse = replace(tile, scale=probe_scale(self.solver.optics, options.scale))
         cleaned = clean(model, coarse, Solver.neutral(model))
-        block, sampling = cleaned.kept(), cleaned.sampling
+        block, sampling = cleaned.agreed().copy(), cleaned.sampling
         if options.fill_null:
             predict_missing(block, sampling, cleaned.estimate.spline)
         mosaic = mosaic_of(block, sampling, model.weights, options.scale, options.fill_null)
@@ -128,7 +147,7 @@ class Imager:
 
     def image(self, core: Region) -> np.ndarray:
         solved = self.solved(core)
-        return self.pixels(solved.tile, solved.spectrum)
+        return solved.blanked(self.pixels(solved.tile, solved.spectrum))
 
 
 def trial(model: Model, region: Region, prior: Prior) -> list[tuple[Grid, np.ndarray]]:

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import ndimage
 
-from ..model.grid import Region
+from ..model.grid import Region, sides
 from ..model.motion import Motion
-from ..model.optics import Blur, to_image, to_spectrum
+from ..model.optics import Blur
 from ..model.sampling import Sampling
 from ..solver.fusion import fuse
 from ..solver.tiles import core_image
@@ -109,35 +108,19 @@ def misfit(imager: Imager, core: Region) -> np.ndarray:
 
 def moving(imager: Imager, core: Region) -> np.ndarray:
     solved = imager.solved(core)
-    return (np.zeros(solved.tile.shape, bool) if solved.moving is None else solved.moving)[
-        solved.tile.inner()
-    ]
+    return np.zeros(sides(core), bool) if solved.changes is None else solved.changes
 
 
 def control(imager: Imager, core: Region) -> np.ndarray:
     """The mean of the frames, each registered and enlarged by cubic spline interpolation.
 
-    It has the result's motion, weights and rejections, so it differs only by the reconstruction.
+    It has the result's motion and weights, and lacks the same specks, but is a plain average.
     """
     model, solved = imager.model, imager.solved(core)
     sampling, block = model.cut(solved.tile)
-    if solved.outliers is not None:
-        block = without(block, np.unpackbits(solved.outliers, -1, block.shape[2]).view(bool))
-    fused = fuse(block, sampling, model.weights)
-    # The interpolating spline's response, less the fine spline that fusion has applied.
-    down, across = (
-        (np.sinc(f) / np.sinc(f / size)) ** 4 * 3 / (2 + np.cos(2 * np.pi * f))
-        for f, size in zip(solved.tile.frequencies(), solved.tile.scale, strict=True)
+    if solved.specks is not None:
+        block = without(block, np.unpackbits(solved.specks, -1, block.shape[2]).view(bool))
+    image = core_image(
+        fuse(block, sampling, model.weights).enlarged(), solved.tile, imager.options.scale
     )
-    response = np.outer(down, across).astype(np.float32)
-    rough = to_image(fused.interpolated.copy())
-    missed, weight = (
-        to_image(to_spectrum(image) * response)
-        for image in (fused.data - fused.coverage * rough.mean(), fused.coverage.copy())
-    )
-    # Where few frames reach, the spline's negative lobes would divide by nothing.
-    nearby = ndimage.maximum_filter(np.abs(weight), [4 * size + 1 for size in solved.tile.scale])
-    lacking = np.maximum(0.25 * nearby + np.float32(1e-3 * fused.density) - weight, 0)
-    mean = (missed + lacking * (rough - rough.mean())) / (weight + lacking) + rough.mean()
-    image = core_image(to_spectrum(mean), solved.tile, imager.options.scale)
-    return model.plane.in_own_units(image)
+    return solved.blanked(model.plane.in_own_units(image))

@@ -7,7 +7,6 @@ import numpy as np
 from ..model.grid import Grid
 from ..model.model import Model
 from ..model.sampling import NUDGE
-from ..solver.fusion import fuse
 from ..solver.problem import dot
 from ..stack.threads import each
 from . import fit
@@ -37,21 +36,19 @@ def estimate_jointly(
         n, core = places[place]
         solver = imagers[n].solver
         tile = Grid.around(core, imagers[n].grid_scale, RIM, solver.optics.width)
-        is_damaged = any(probe.has_outliers for probe in probes[n].solved)
+        is_damaged = any(probe.cleaned.specks is not None for probe in probes[n].solved)
         cleaned = clean(first[n], tile, solver, None, PROBE_DAMAGE if is_damaged else np.inf)
-        return Cleaned(cleaned.sampling, cleaned.kept(), solver.finish(cleaned.estimate))
+        return replace(cleaned, estimate=solver.finish(cleaned.estimate))
 
     def equations_at(place: int) -> fit.Equations:
         model, now = first[places[place][0]], state[place]
-        found = fit.against_estimate(model, now.sampling, now.block, now.estimate, count)
+        found = fit.against_estimate(model, now.sampling, now.recorded(), now.estimate, count)
         return found.only(model.used)  # Frames that are left out do not enter the cost.
 
     def solve_again(place: int) -> Cleaned:
         n, now = places[place][0], state[place]
         sampling = now.sampling.moved(stepped[n].motion)
-        estimate = imagers[n].solver.resume(
-            now.estimate, fuse(now.block, sampling, first[n].weights)
-        )
+        estimate = imagers[n].solver.resume(now.estimate, now.fused(sampling, first[n].weights))
         return replace(now, sampling=sampling, estimate=estimate)
 
     everywhere = range(len(places))

@@ -18,6 +18,7 @@ from ..model.statistics import Statistics
 from ..model.status import Status
 from ..stack.plane import Plane
 from ..stack.threads import each
+from .bends import with_fitted_bends
 from .defocus import with_placed_reference
 from .faulty import with_faulty_pixels
 from .frames import with_judged_frames
@@ -34,6 +35,7 @@ OF_THE_FRAMES: list[Estimator] = [with_measured_statistics, with_judged_frames, 
 OF_THE_SENSOR: list[Estimator] = [with_faulty_pixels, with_fitted_pattern]
 
 MOST_ROUNDS = 12  # Clean stacks take two or three.
+MOST_ROUGH_ROUNDS = 4  # The frames of a living specimen may never quite come to rest.
 SETTLED = 0.03  # camera pixels; after such a step, the next is about a tenth of it
 # After a larger step, or change of the log gain, whole frames may still look like outliers.
 ROUGH_STEP, ROUGH_GAIN = 0.3, 0.1
@@ -49,7 +51,8 @@ def first_probes(
     motion: Motion,
     status: np.ndarray,
     optics: Optics,
-    reference: int | None,
+    reference: int,
+    shows_mean: bool,
     scope: Scope,
 ) -> Probes:
     """Probes that are not solved yet, with a first guess of the model. See `Model` for the rest."""
@@ -57,11 +60,21 @@ def first_probes(
         plane = replace(plane, ceiling=survey.ceiling)
     weights = 1.0 * (status == Status.USED)
     noise = replace(survey.noise, misfit=COARSE_ERROR**2 if scope.kinds else 0)
-    statistics = Statistics(Spectrum(), noise, weights.sum(), steepness=0.1)
+    statistics = Statistics(Spectrum(), noise, noise, weights.sum(), steepness=0.1)
     unknown, light = np.full(plane.count, np.nan), Light.steady(plane.count)
     sensor = Sensor(clipped_share=survey.clipped_share)
     model = Model(
-        plane, motion, unknown, optics, sensor, light, statistics, status, weights, reference
+        plane,
+        motion,
+        unknown,
+        optics,
+        sensor,
+        light,
+        statistics,
+        status,
+        weights,
+        reference,
+        shows_mean,
     )
     probes = Probes.placed(model, survey, scope)
     return replace(probes, model=with_faulty_pixels(model, probes))
@@ -79,21 +92,24 @@ def calibrate(probes: list[Probes]) -> tuple[list[Model], list[Probes]]:
             models = list(map(estimator, models, probes))
         return models
 
-    for _ in range(MOST_ROUNDS):
+    for done in range(1, MOST_ROUNDS + 1):
         probes = each(solve, range(len(models)), "Fitting the frames")
         models = with_fitted_motion(improved(OF_THE_FRAMES, models), probes)
-        models = improved(OF_THE_SENSOR, models)
+        models = improved(OF_THE_SENSOR, with_fitted_bends(models, probes))
         if all(map(_is_settled, models, probes)):
             break
-        is_rough = any(map(_is_rough, models, probes))
+        is_rough &= done < MOST_ROUGH_ROUNDS and any(map(_is_rough, models, probes))
+        is_rough |= any(map(_starts_bending, models, probes))
     if probes[0].scope.kinds:
         models = list(map(_with_unseen_doubted, with_placed_reference(models, probes), probes))
     return [model.as_shown() for model in models], probes
 
 
 def motion_since(before: Model, model: Model) -> float:
-    """Camera pixels that the frames have moved, beyond what their uncertainty explains."""
-    beyond = (model.motion.distance_to(before.motion) - model.uncertainty)[model.used]
+    """Camera pixels that whole frames have moved, beyond what their uncertainty explains."""
+    beyond = (
+        model.motion.without_bends().distance_to(before.motion.without_bends()) - model.uncertainty
+    )[model.used]
     known = beyond[np.isfinite(beyond)]
     return max(float(np.quantile(known, 0.9)), 0.0) if known.size else 0.0
 
@@ -103,22 +119,35 @@ def _is_rough(model: Model, probes: Probes) -> bool:
     return motion_since(probes.model, model) > ROUGH_STEP or dimmed > ROUGH_GAIN
 
 
+def _starts_bending(model: Model, probes: Probes) -> bool:
+    return model.motion.bends is not None and probes.model.motion.bends is None
+
+
 def _is_settled(model: Model, probes: Probes) -> bool:
     """Whether another round would change any part of the model by less than a tenth."""
     before, statistics = probes.model, model.statistics
-    if probes.is_rough or probes.are_too_few(model) or model.motion.kind != before.motion.kind:
+    sensor = (
+        model.sensor.squared_distance_to(before.sensor) * statistics.frames / statistics.variance
+    )
+    is_same = model.motion.kind == before.motion.kind and np.array_equal(model.used, before.used)
+    is_same &= not _starts_bending(model, probes)
+    if probes.is_rough or probes.are_too_few(model) or not is_same:
         return False
+    # No model holds a living specimen exactly, so it has settled once the fit stops improving.
+    is_living = model.motion.bends is not None or statistics.changing > 0
+    if is_living and 0 < 0.98 * before.statistics.unexplained < statistics.unexplained:
+        return True
     # The assumed noise sways the one that is found only as far as the estimate follows it.
     noise = abs(np.log(before.statistics.variance / statistics.variance))
     moved = motion_since(before, model)
     changes = (
+        sensor,
         noise * max(statistics.leverage, 0.1),
         abs(np.log10(before.statistics.sparseness / statistics.sparseness)) / 2,
         moved**2 * statistics.steepness / statistics.variance,
         moved**2 / (model.noise.misfit or np.inf),
-        model.sensor.squared_distance_to(before.sensor) * statistics.frames / statistics.variance,
     )
-    return max(changes) < 0.1 and moved < SETTLED and np.array_equal(model.used, before.used)
+    return model.motion.bends is None and max(changes) < 0.1 and moved < SETTLED
 
 
 def _with_unseen_doubted(model: Model, probes: Probes) -> Model:

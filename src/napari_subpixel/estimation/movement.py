@@ -24,9 +24,12 @@ def with_fitted_motion(models: list[Model], probes: list[Probes]) -> list[Model]
         for model, one in zip(models, probes, strict=True)
     ]
     equations = [one.only(is_placed(m.status)) for one, m in zip(equations, models, strict=True)]
-    if len(kinds) > 1 and probes[0].model.rings is not None:  # Until then the noise is a guess.
+    # At first the noise is a guess, and with local motion the field holds whatever a kind cannot.
+    if len(kinds) > 1 and probes[0].model.rings is not None and motion.bends is None:
         votes = np.max([model.weights for model in models], axis=0)
-        motion = motion.as_kind(fit.simplest_kind(motion, fit.total(equations), votes, UNSURE))
+        motion = motion.as_kind(
+            fit.simplest_kind(motion, fit.total(equations), votes, UNSURE, kinds)
+        )
     return moved(models, motion, equations)
 
 

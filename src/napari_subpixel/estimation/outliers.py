@@ -1,7 +1,7 @@
-"""Fusing a tile without the pixels that the other frames contradict.
+"""Fusing a tile's frames as far as they show the same thing.
 
-A clean tile pays for one look at its residuals. Only where they show damage are the frames
-compared with their median, and then with estimates from which the outliers are gone.
+A still, clean tile pays for one look at its residuals. Only where they show more than noise are the
+frames mended, so that all show the same moment.
 """
 
 from dataclasses import dataclass, replace
@@ -11,36 +11,54 @@ import numpy as np
 from ..model.grid import Grid
 from ..model.model import Model
 from ..model.noise import OUTLYING
-from ..model.optics import Optics
 from ..model.sampling import Sampling
-from ..solver.fusion import fuse
-from ..solver.priors.base import Lenient
+from ..solver.fusion import Fused, fuse
 from ..solver.solve import Estimate, Solver
 from ..stack.threads import kernel
-from .consensus import allowed_misfit, dissenting_patches, gross_outliers, moving_places
+from .change import Mending, error_variance, mend
+from .consensus import gross_outliers
 
-# No estimate follows a bright point exactly. A residual must pass this share of the local
-# contrast, or beads would lose their peaks as outliers.
-SHARPNESS_ALLOWANCE = 0.2
 SPECKLED = 0.1  # share of outliers up to which a frame is taken as sound but for them
-# Each round readmits the pixels that an outlier had made look wrong. Its estimate may be rough.
-JUDGING_ROUNDS, JUDGING_TOLERANCE = 3, 0.05
 # Summed squares of outliers, in variances per pixel of the block, that noise alone can reach.
 HARMLESS = 5e-5
+POOL = 4  # side of the squares in which faint differences are summed
 
 
 @dataclass(frozen=True, eq=False)
 class Cleaned:
-    """A tile's patches, the pixels among them that are ignored, and the first estimate."""
+    """A tile's patches, what is made of them, and the first estimate.
+
+    Attributes
+    ----------
+    block : (T, rows, cols) the frames as they are
+    specks : the pixels among them that are ignored, if any
+    mending : the frames at the moment that is shown, if they differ
+    """
 
     sampling: Sampling
     block: np.ndarray
     estimate: Estimate
-    outliers: np.ndarray | None = None
-    moving: np.ndarray | None = None  # on the tile's camera grid
+    specks: np.ndarray | None = None
+    mending: Mending | None = None
 
-    def kept(self) -> np.ndarray:
-        return self.block if self.outliers is None else without(self.block, self.outliers)
+    def recorded(self) -> np.ndarray:
+        """The frames without their specks."""
+        return without(self.block, self.specks)
+
+    def contradicted(self) -> np.ndarray | None:
+        """The specks, and the pixels that show something else than the moment does."""
+        if self.mending is None or self.specks is None:
+            return self.specks
+        return self.specks | (self.mending.trust < 0.5)
+
+    def agreed(self) -> np.ndarray:
+        """The frames at the moment that is shown, without their contradicted pixels."""
+        return without(self.mending.frames if self.mending else self.block, self.contradicted())
+
+    def fused(self, sampling: Sampling, weights: np.ndarray) -> Fused:
+        if self.mending is None:
+            return fuse(self.recorded(), sampling, weights)
+        return fuse(self.mending.frames, sampling, weights, self.mending.trust)
 
 
 def clean(
@@ -51,112 +69,79 @@ def clean(
     harmless: float = HARMLESS,
     rough: bool = False,
 ) -> Cleaned:
-    """Cut, fuse and make the first estimate; with `harmless` infinite nothing is rejected.
+    """Cut, fuse and make the first estimate; with `harmless` infinite the frames stay as they are.
 
-    While the model is `rough`, whole frames may be off, so only gross specks are rejected.
+    While the model is `rough`, whole frames may be off, so only gross specks are taken out.
     """
     sampling, block = model.cut(tile)
     warm = (start.spectrum, start.problem.blur) if start else (None, None)
-    estimate = solver.first(fuse(block, sampling, model.weights), *warm)
-    if model.used.sum() < 3 or harmless == np.inf:
-        return Cleaned(sampling, block, estimate)
-    damage = _contradicted(block, sampling, estimate, model)[1]
-    if damage < 2 * OUTLYING**2 + harmless * block.size:
-        return Cleaned(sampling, block, estimate)
-
-    outliers = plain = gross_outliers(block, sampling, model)
+    cleaned = Cleaned(sampling, block, solver.first(fuse(block, sampling, model.weights), *warm))
+    if model.used.sum() < 2 or harmless == np.inf:
+        return cleaned
+    if _damage(cleaned, model) < 2 * OUTLYING**2 + harmless * block.size:
+        return cleaned
+    gross = gross_outliers(block, sampling, model)
     if rough:
-        outliers &= outliers.mean((1, 2), keepdims=True) < SPECKLED
-        fused = fuse(without(block, outliers), sampling, model.weights)
-        return Cleaned(sampling, block, solver.first(fused, None, estimate.problem.blur), outliers)
-    statistics = replace(model.statistics.averaging_out(), freedom=1.0)
-    prior = Lenient(statistics, Optics(fill_factor=0), tile.scale)
-    lenient = Solver(prior, tolerance=JUDGING_TOLERANCE)
-    trial, patches = None, None
-    for _ in range(JUDGING_ROUNDS):
-        before = outliers
-        fused = (
-            fuse(without(block, before), sampling, model.weights)
-            if before.any()
-            else estimate.problem.fused
-        )
-        trial = lenient.first(fused, *((trial.spectrum, trial.problem.blur) if trial else ()))
-        plain = _contradicted(block, sampling, trial, model)[0]
-        if patches is None and _has_patch(plain):
-            # A patch has pulled this estimate off, so the frames that it blames may be right.
-            patches = dissenting_patches(block, sampling, trial, model)
-            outliers = before | patches
-            continue
-        outliers = plain if patches is None else plain | patches
-        if np.count_nonzero(before != outliers) <= 0.05 * np.count_nonzero(outliers):
-            break
-    if not outliers.any():
-        return Cleaned(sampling, block, estimate)
-    moving = moving_places(plain, outliers[model.anchor], block, sampling, model)
-    if moving is not None:
-        there = sampling.onto_block(moving)
-        outliers |= there
-        outliers[model.anchor] &= ~there[model.anchor]
-    fused = fuse(without(block, outliers), sampling, model.weights)
-    return Cleaned(
-        sampling, block, solver.first(fused, None, estimate.problem.blur), outliers, moving
-    )
+        cleaned = replace(cleaned, specks=gross & (gross.mean((1, 2), keepdims=True) < SPECKLED))
+    else:
+        specks, mending = mend(model, sampling, block, gross)
+        cleaned = replace(cleaned, specks=specks, mending=mending)
+    fused = cleaned.fused(sampling, model.weights)
+    return replace(cleaned, estimate=solver.first(fused, None, cleaned.estimate.problem.blur))
 
 
-def _has_patch(marked: np.ndarray) -> bool:
-    pairs = marked[:, 1:] & marked[:, :-1]
-    return bool(np.any(pairs[..., 1:] & pairs[..., :-1]))
+def without(block: np.ndarray, ignored: np.ndarray | None) -> np.ndarray:
+    return block if ignored is None else np.where(ignored, np.float32(np.nan), block)
 
 
-def without(block: np.ndarray, outliers: np.ndarray) -> np.ndarray:
-    kept = block.copy()
-    kept[outliers] = np.nan
-    return kept
-
-
-def _contradicted(
-    block: np.ndarray, sampling: Sampling, estimate: Estimate, model: Model
-) -> tuple[np.ndarray, float]:
-    """The pixels that are far from their prediction, and their summed squares in variances."""
-    predict, damage = sampling.sampler(estimate.spline), 0.0
-    outliers, weights = np.zeros(block.shape, bool), model.weights.astype(np.float32)
-    terms = model.noise.terms()
-    room = (np.float32(SHARPNESS_ALLOWANCE) * estimate.contrast) ** 2
-    room += estimate.steepness * np.float32(OUTLYING**2 * allowed_misfit(model))
+def _damage(cleaned: Cleaned, model: Model) -> float:
+    """The summed squares, in variances, of the pixels and patches far from the estimate."""
+    sampling, estimate, grain = cleaned.sampling, cleaned.estimate, model.statistics.grain
+    predict, weights = sampling.sampler(estimate.spline), model.weights.astype(np.float32)
+    room, damage = error_variance(estimate, model), 0.0
     for batch in sampling.batches():
         rooms = room[None] if sampling.is_shifted else sampling.onto_block(room, batch)
-        damage += _flag(block[batch], predict(batch), weights[batch], terms, rooms, outliers[batch])
-    return outliers, damage
+        values, pooled = cleaned.block[batch], np.float32(grain.colour[2])
+        damage += _excess(values, predict(batch), weights[batch], grain.terms(), pooled, rooms)
+    return damage
 
 
 @kernel()
-def _flag(
+def _excess(
     values: np.ndarray,
     predicted: np.ndarray,
     weights: np.ndarray,
     noise: np.ndarray,
+    colour: np.float32,
     room: np.ndarray,
-    outliers: np.ndarray,
 ) -> float:
     read, shot, floor, tail = noise[0], noise[1], noise[2], noise[4]
+    zero, limit = np.float32(0), np.float32(OUTLYING**2)
     _, rows, cols = values.shape
-    damage = 0.0
-    for k in range(len(values)):
-        if weights[k] == 0:
-            continue
-        limit = np.float32(OUTLYING**2) / weights[k]
+    sums, spreads = np.zeros((2, cols), np.float32)
+    damage = np.float64(0)
+    for k in np.flatnonzero(weights):
+        noisiness = np.float32(1) / weights[k]
         for r in range(rows):
-            seen, model, suspects = values[k, r], predicted[k, r], np.int32(0)
+            seen, model, edges, lone = values[k, r], predicted[k, r], room[k % len(room), r], zero
             for c in range(cols):
                 residual = seen[c] - model[c]
-                variance = read + shot * max(model[c] - floor, np.float32(0))
-                suspects = np.int32(suspects + np.int32(residual * residual > limit * variance))
-            for c in range(cols if suspects else 0):
-                residual = seen[c] - model[c]
-                variance = read + shot * max(model[c] - floor, np.float32(0))
-                if limit * variance < residual * residual < np.inf:
-                    allowed = np.sqrt(limit * variance + room[k % len(room), r, c])
-                    if residual > allowed + tail or residual < -allowed:
-                        outliers[k, r, c] = True
-                        damage += residual * residual / variance
+                known = abs(residual) < np.float32(np.inf)
+                residual, light = (residual if known else zero), (model[c] if known else zero)
+                variance = (read + shot * max(light - floor, zero)) * noisiness + edges[c]
+                sums[c] += residual
+                spreads[c] += variance
+                beyond = max(residual - tail, -residual)
+                is_far = beyond * abs(beyond) > limit * variance
+                lone += residual * residual / variance if is_far else zero
+            damage += lone
+            if r % POOL == POOL - 1 or r == rows - 1:
+                for first in range(0, cols - POOL + 1, POOL):
+                    total, spread = zero, zero
+                    for c in range(np.uint64(first), np.uint64(first + POOL)):
+                        total, spread = total + sums[c], spread + spreads[c]
+                    beyond = max(total - tail, -total)
+                    if beyond * abs(beyond) > limit * colour * spread:
+                        damage += POOL * total * total / (colour * spread)
+                sums[:], spreads[:] = zero, zero
     return damage

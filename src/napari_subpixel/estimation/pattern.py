@@ -5,46 +5,32 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model.grid import Grid
 from ..model.model import Model
-from ..solver.solve import Solver
-from ..solver.tiles import cut_up, tile_side
-from ..stack.threads import each
-from .outliers import clean
+from .outliers import Cleaned
 from .probes import Probes
+from .sweep import sweep
 
 
 def with_fitted_pattern(model: Model, probes: Probes) -> Model:
     """One round of estimating the offset of each pixel, column and row from the residuals."""
     if model.sensor.pattern is None and not probes.show_new_pattern:
         return model
-    solver, scale = Solver.neutral(model), probes.tiles[0].scale
     totals, precisions = np.zeros((2, *model.plane.shape), np.float32)
     lock = threading.Lock()
 
-    def add(tile: Grid) -> None:
-        cleaned = clean(model, tile, solver)
-        sampling, kept = cleaned.sampling, cleaned.kept()
+    def add(cleaned: Cleaned, in_core: np.ndarray) -> None:
+        sampling, kept = cleaned.sampling, cleaned.recorded()
         predict = sampling.sampler(cleaned.estimate.spline)
-        core = np.zeros(tile.shape, bool)
-        core[tile.inner()] = True
-        in_core = sampling.onto_block(core)
         for k in np.flatnonzero(model.used).tolist():
             residual = kept[k] - predict(slice(k, k + 1))[0]
             known = np.isfinite(residual) & in_core[k]
             window, on_sensor = sampling.in_frame(k)
-            gain, weight = model.light.gain[k], model.weights[k]
+            gain, weight = np.float32(model.light.gain[k]), np.float32(model.weights[k])
             with lock:
-                totals[on_sensor] += np.where(known, residual, 0)[window] * np.float32(
-                    weight / gain
-                )
-                precisions[on_sensor] += known[window] * np.float32(weight / gain**2)
+                totals[on_sensor] += np.where(known, residual, 0)[window] * (weight / gain)
+                precisions[on_sensor] += known[window] * (weight / gain**2)
 
-    top, bottom, left, right = probes.scope.region
-    # A little past the region, as its tiles use frames' pixels there too.
-    cores = cut_up((top - 3, bottom + 3, left - 3, right + 3), tile_side(scale, model.plane.count))
-    tiles = [solver.tile(core, scale) for row in cores for core in row]
-    each(add, tiles, "Finding the sensor's pattern")
+    sweep(model, probes, add, "Finding the sensor's pattern")
     if model.sensor.pattern is not None:
         totals += precisions * model.sensor.pattern
     pattern = _shrunk(totals, precisions, model.noise.typical)

@@ -11,18 +11,17 @@ from ..model.model import Model
 from ..model.motions import kind_named
 from ..model.optics import Optics
 from ..solver.solve import Estimate, Solver
-from ..stack.threads import each, evenly
+from ..stack.threads import each
 from . import fit
-from .outliers import SPECKLED, Cleaned, clean, without
-from .pairs import shared_by_pairs
+from .outliers import Cleaned, clean
 from .patches import DetailMap, divided, patches_in
+from .samples import Samples
 from .survey import Survey
 
 FINE_PIXELS = 48_000  # in all probes together; places a frame to a few thousandths of a pixel
 FRAME_PIXELS = 1_500_000  # of all frames together; errors of many frames' shifts average out
 LEAST_SIDE = 36  # camera pixels; a smaller probe is mostly rim
 RIM = 3  # camera pixels
-NOISE_SAMPLES = 12_000  # give the variance to about 1%
 PROBE_DAMAGE = 3e-3  # Probes give sums over many pixels, which a few outliers do not disturb.
 UNSURE = 0.02  # camera pixels; with shifts less sure than this, more probes are used
 FAR_DRIFT = 0.06  # share of the field over which uneven light starts to matter
@@ -36,12 +35,14 @@ FAINTEST_PATTERN, PLAIN_PATTERN = 0.04, 0.25
 class Scope:
     """What is to be estimated: a `region` of the field, for an image at `scale`.
 
-    The motion may take any of `kinds`. With none, it is exact as it is.
+    The motion may take any of `kinds`. With none, it is exact as it is. If it `may_bend`, local
+    motion is fitted where the frames show any.
     """
 
     region: Region
     scale: Scale
     kinds: tuple[str, ...]
+    may_bend: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,18 +51,19 @@ class Probe:
 
     Attributes
     ----------
-    samples : (4, N) array
-        For some of its pixels: the residual, scaled to a frame of weight 1; the predicted
-        brightness; the steepness; and the squared gradient.
-    pairs : (3,) array
-        See `shared_by_pairs`.
+    samples : Samples
+    detail : (2, T) array
+        The summed steepness for which each frame counts, and that which it sees.
     """
 
-    estimate: Estimate
+    cleaned: Cleaned
     equations: fit.Equations
-    samples: np.ndarray
-    pairs: np.ndarray
-    has_outliers: bool
+    samples: Samples
+    detail: np.ndarray
+
+    @property
+    def estimate(self) -> Estimate:
+        return self.cleaned.estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +117,17 @@ class Probes:
         return fit.total(probe.equations for probe in self.solved)
 
     @cached_property
+    def agreement(self) -> np.ndarray:
+        """(T,) how far each frame counts where the detail lies: 1 unless the specimen changes."""
+        return np.divide(*np.sum([probe.detail for probe in self.solved], axis=0) + 1e-30)
+
+    @property
+    def changing(self) -> float:
+        """The share of the probes' area in which the specimen changes."""
+        mendings = [(probe.cleaned.mending, probe.estimate.tile.inner()) for probe in self.solved]
+        return float(np.mean([one.changes[core].mean() if one else 0 for one, core in mendings]))
+
+    @cached_property
     def drifts_far(self) -> bool:
         """Whether the specimen travels far enough to show uneven light."""
         far = FAR_DRIFT * min(self.model.plane.shape) + 4
@@ -134,46 +147,40 @@ class Probes:
     @cached_property
     def show_new_pattern(self) -> bool:
         """Whether the sensor has a pattern that the model lacks, to which any fit is drawn."""
-        model, (product, square, count) = self.model, np.sum([p.pairs for p in self.solved], axis=0)
+        model, (product, square, count) = (
+            self.model,
+            np.sum([p.samples.pairs for p in self.solved], axis=0),
+        )
         can_tell = model.used.sum() >= 4 and model.travel.max() >= TELLING_MOTION
         if model.sensor.pattern is not None or not (count and square and can_tell):
             return False
         least = PLAIN_PATTERN if self.is_rough else FAINTEST_PATTERN
         return bool(product / square > least + 5 / np.sqrt(count))
 
+    @property
+    def bend(self) -> np.ndarray:
+        """The rms motion that the model lacks, in camera pixels: in all, and within the probes."""
+        *shared, expected = np.sum([probe.samples.bends for probe in self.solved], axis=0).T
+        seen = expected > 0
+        if not seen.any():
+            return np.zeros(2)
+        # The median, so that a few frames that show something else do not decide.
+        squared = np.median(np.array(shared)[:, seen] / expected[seen], axis=1)
+        return np.sqrt(squared * (squared > 5 / np.sqrt(expected.sum())))
+
     def _read(self, cleaned: Cleaned) -> Probe:
-        model, sampling, block, estimate = (
-            self.model,
-            cleaned.sampling,
-            cleaned.block,
-            cleaned.estimate,
-        )
-        if cleaned.moving is not None:
-            block = without(block, sampling.onto_block(cleaned.moving))
-        if cleaned.outliers is not None:
-            # A frame that is contradicted all over is misplaced or alien, which its fit must show.
-            outliers = cleaned.outliers & np.isfinite(block)
-            block = without(block, outliers & (outliers.mean((1, 2), keepdims=True) < 2 * SPECKLED))
+        model, sampling, estimate = self.model, cleaned.sampling, cleaned.estimate
         may_turn = any(kind_named(kind).BASIS[2:].any() for kind in self.scope.kinds)
         count = fit.TERMS if self.drifts_far else (fit.LINEAR if may_turn else fit.SHIFT).stop
-        equations = fit.against_estimate(model, sampling, block, estimate, count)
-
-        picks = evenly(np.flatnonzero(model.used & (equations.pixels > 0)), 10)
-        samples, pairs = np.zeros((4, 0), np.float32), np.zeros(3)
-        if len(picks):
-            predicted, down, across = (one(picks) for one in sampling.samplers(estimate.spline))
-            residuals = block[picks] - predicted
-            residuals[np.isinf(residuals)] = np.nan
-            if cleaned.outliers is not None:
-                residuals[cleaned.outliers[picks]] = np.nan
-            pairs = shared_by_pairs(residuals, sampling.origins[picks], model.noise)
-            residuals *= np.sqrt(model.weights[picks]).astype(np.float32)[:, None, None]
-            known = np.flatnonzero(np.isfinite(residuals))
-            known = known[:: (len(known) * len(self.tiles) // NOISE_SAMPLES) | 1]
-            steepness = sampling.onto_block(estimate.steepness, picks)
-            parts = [a.flat[known] for a in (residuals, predicted, steepness, down, across)]
-            samples = np.array([*parts[:3], parts[3] ** 2 + parts[4] ** 2])
-        return Probe(estimate, equations, samples, pairs, cleaned.outliers is not None)
+        equations = fit.against_estimate(model, sampling, cleaned.recorded(), estimate, count)
+        frames = np.flatnonzero(model.used & (equations.pixels > 0))
+        may_bend = self.scope.may_bend and model.motion.bends is None
+        samples = Samples.of(model, cleaned, frames, len(self.tiles), may_bend)
+        detail = np.full((2, len(model.used)), estimate.steepness.sum())
+        if cleaned.mending:
+            seen = sampling.onto_block(estimate.steepness) * np.isfinite(cleaned.block)
+            detail = np.sum([seen * cleaned.mending.trust, seen], (2, 3))
+        return Probe(cleaned, equations, samples, detail)
 
 
 def probe_scale(optics: Optics, scale: Scale) -> Scale:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class Registration:
     originals: list[dict[int, int]]
     reference: int
     has_positions: bool
+    is_local: bool = False  # Local motion was asked for, even if none was found.
 
     def _joined(self, values: Iterable[np.ndarray]) -> np.ndarray:
         return np.array(list(values))[slice(None) if self.has_positions else 0]
@@ -48,13 +50,28 @@ class Registration:
 
     @property
     def motion(self) -> str:
-        """The kind of motion: "translation", "rigid" or "affine"."""
+        """The kind of motion: "translation", "rigid", "affine" or "local"."""
+        if self.is_local or any(motion.bends for motion in self.motions):
+            return "local"
         return max((motion.kind for motion in self.motions), key=KINDS.index)
 
     @property
     def shifts(self) -> np.ndarray:
         """(T, 2) rows and columns at the centre: `ndimage.shift(frame, shift)` aligns it."""
         return self._joined(motion.shifts for motion in self.motions)
+
+    @cached_property
+    def displacements(self) -> Any:
+        """(T, 2, rows, cols) local motion in camera pixels, as a dask array.
+
+        A pixel lies on the reference frame where its transform puts it, plus this displacement.
+        """
+        import dask.array as da
+
+        chunks = (1,) * len(self.motions), (1,) * len(self.motions[0]), (2,), *zip(self.frame_shape)
+        meta, paint = np.empty((0,) * 5, np.float32), partial(_displacements, self.motions)
+        fields = da.map_blocks(paint, chunks=chunks, meta=meta, name=f"displacements-{uuid4().hex}")
+        return fields if self.has_positions else fields[0]
 
     @property
     def rotations(self) -> np.ndarray:
@@ -79,6 +96,7 @@ class Registration:
             "shift_rows": self.shifts[..., 0],
             "shift_cols": self.shifts[..., 1],
             "rotation": self.rotations,
+            "zoom": self._joined(motion.zooms for motion in self.motions),
             "uncertainty": self.uncertainty,
             "left_out": self.reasons,
         }
@@ -145,6 +163,14 @@ class Registration:
             here = frames[:, 0] * self.has_positions == position
             moved[here, -2:] = motion[frames[here, -1]].to_reference(moved[here, -2:])
         return moved
+
+
+def _displacements(motions: list[Motion], block_id: tuple[int, ...] = ()) -> np.ndarray:
+    motion = motions[block_id[0]][[block_id[1]]]
+    field = np.full((1, 2, *motion.shape), 0 if motion.placed[0] else np.nan, np.float32)
+    if motion.bends is not None:
+        motion.bends.add_to(field, np.zeros((1, 2)))
+    return field[None]
 
 
 def _aligned(

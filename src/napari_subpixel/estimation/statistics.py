@@ -12,6 +12,7 @@ from .rings import Recovery, ring_powers
 
 SPARSEST = 30.0  # With a prior weakened more than this, the probes converge slowly and no better.
 BACKGROUND = 3.0  # In a sparse field, up to this many times the median steepness is background.
+QUIET_ENERGIES = np.array([0.8, 0.8, 0.8, 0.7])  # what white noise gives at the 30th percentile
 
 
 def with_measured_statistics(model: Model, probes: Probes) -> Model:
@@ -22,14 +23,23 @@ def with_measured_statistics(model: Model, probes: Probes) -> Model:
     assumed = replace(before.spectrum, amplitude=before.spectrum.amplitude * before.sparseness)
     # Off the centre, so that frames which only turn show different phases too.
     shifts = model.motion.shifts_at(model.motion.centre / 2)[used]
-    precisions = model.weights[used] * presence / before.variance
+    precisions = (model.weights * probes.agreement)[used] * presence / before.variance
     recovery = Recovery.of(assumed, model.optics, probes.tiles[0].scale, shifts, precisions)
     leverage = min(recovery.freedom / max(presence.sum(), 1), 0.95)
 
-    residuals, light, steepness, slopes = np.hstack([probe.samples for probe in probes.solved])
-    noise = replace(model.noise, misfit=0)  # One frame alone leaves no residual to tell more.
+    pixels = np.hstack([probe.samples.pixels for probe in probes.solved])
+    residuals, finest, light, steepness, slopes = pixels
+    noise = grain = replace(model.noise, misfit=0)  # One frame leaves no residual to tell more.
     if used.sum() > 1 and light.size:
-        noise = Noise.fit(residuals / np.float32(np.sqrt(1 - leverage)), light, steepness)
+        kept = np.float32(np.sqrt(1 - leverage))
+        noise = grain = Noise.fit(residuals / kept, light, steepness)
+        if (known := np.isfinite(finest)).mean() > 0.1:
+            grain = Noise.fit(finest[known] / kept, light[known], steepness[known])
+            grain = replace(grain, colour=_colour(probes, before.grain.typical / grain.typical))
+        if noise.typical < grain.typical and probes.agreement.min() < 1:
+            # Where change was taken out of the residuals, noise went with it.
+            noise = replace(grain, misfit=noise.misfit)
+    unexplained = np.sum([probe.samples.unexplained for probe in probes.solved], axis=0)
     powers = np.sum([_powers(probe) for probe in probes.solved], axis=0)
     rings = recovery.rings(powers, assumed)
     sparseness = _sparseness(slopes, noise.variance(light) / noise.typical)
@@ -37,6 +47,7 @@ def with_measured_statistics(model: Model, probes: Probes) -> Model:
     statistics = Statistics(
         rings.fit(),
         noise,
+        grain,
         model.weights.sum(),
         steepness=float(steepness.mean()) if steepness.size else 0.0,
         freedom=max(recovery.freedom, 1e-4),
@@ -44,8 +55,21 @@ def with_measured_statistics(model: Model, probes: Probes) -> Model:
         sparseness=sparseness,
         background=background * min((sparseness - 1) / 3, 1),
         leverage=leverage,
+        changing=probes.changing,
+        unexplained=0.0 if probes.is_rough else float(unexplained[0] / (unexplained[1] + 1e-30)),
     )
     return replace(model, statistics=statistics, rings=rings)
+
+
+def _colour(probes: Probes, ratio: float) -> tuple[float, ...]:
+    """The noise's energy in each band, for a grain that is `ratio` times less than was assumed.
+
+    Noise is what consecutive frames differ by everywhere, so the quieter places tell it.
+    """
+    found = np.hstack([probe.samples.energies for probe in probes.solved])
+    if not found.size:
+        return probes.model.statistics.grain.colour
+    return tuple(np.maximum(np.quantile(found, 0.3, axis=1) * ratio / QUIET_ENERGIES, 1).tolist())
 
 
 def _powers(probe: Probe) -> np.ndarray:

@@ -35,8 +35,10 @@ class Model:
     status : (T,) array of Status
     weights : (T,) array
         Each frame's relative precision; 0 for a frame that is left out.
-    reference : int or None
-        The frame whose brightness the result has; None for the mean of all.
+    reference : int
+        The frame whose moment is shown, and whose shape the specimen has.
+    shows_mean : bool
+        Whether the result shows the mean of all frames, and not the reference's moment.
     rings : Rings or None
         The spectrum as it was measured; None before the first measurement.
     """
@@ -50,7 +52,8 @@ class Model:
     statistics: Statistics
     status: np.ndarray
     weights: np.ndarray
-    reference: int | None
+    reference: int
+    shows_mean: bool
     rings: Rings | None = None
 
     @property
@@ -63,21 +66,14 @@ class Model:
 
     @property
     def anchor(self) -> int:
-        """The sound frame nearest to the reference. It is shown where the specimen moves."""
-        return self._nearest(self.weights > 0.3 * np.median(self.weights[self.used]))
+        """The frame in use that is nearest to the reference, and stands in for it."""
+        frames = np.flatnonzero(self.used)
+        return int(frames[np.abs(frames - self.reference).argmin()])
 
     @property
     def shown(self) -> np.ndarray:
-        """(T,) how much each frame has to say about the brightness of the result."""
-        if self.reference is None:
-            return 1.0 * self.used
-        return np.eye(1, len(self.weights), self._nearest(self.used))[0]
-
-    def _nearest(self, among: np.ndarray) -> int:
-        frames, wanted = np.flatnonzero(among), self.reference
-        return int(
-            frames[np.abs(frames - (len(among) // 2 if wanted is None else wanted)).argmin()]
-        )
+        """(T,) each frame's share in the moment that the result shows."""
+        return 1.0 * (self.used if self.shows_mean else np.arange(len(self.used)) == self.anchor)
 
     @property
     def travel(self) -> np.ndarray:

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from .bends import Bends
 from .grid import Region
 from .motions import KINDS, kind_named
 from .motions.rigid import angles_of
+
+INVERSE_STEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +25,15 @@ class Motion:
         From (row, column, 1) of each frame to the reference; NaN for a frame that has no place.
     shape : (rows, cols) of a frame
     kind : str
-        The one of `motions.KINDS` in which it is fitted.
+        The one of `motions.KINDS` in which the transforms are fitted.
+    bends : Bends or None
+        Local motion, which is added to what the transforms give.
     """
 
     transforms: np.ndarray
     shape: tuple[int, ...]
     kind: str = KINDS[0]
+    bends: Bends | None = None
 
     @classmethod
     def of(cls, transforms: np.ndarray, shape: tuple[int, ...]) -> "Motion":
@@ -48,12 +54,23 @@ class Motion:
         transforms[~np.isfinite(transforms).all((1, 2))] = np.nan
         return cls(transforms, shape)
 
+    @classmethod
+    def joined(cls, parts: list["Motion"]) -> "Motion":
+        """The frames of several motions, whose bends have cells of one size, one after another."""
+        first, transforms = parts[0], np.concatenate([part.transforms for part in parts])
+        if first.bends is None:
+            return replace(first, transforms=transforms)
+        values = np.concatenate([part.bends.values for part in parts if part.bends])
+        return replace(first, transforms=transforms, bends=replace(first.bends, values=values))
+
     def __len__(self) -> int:
         return len(self.transforms)
 
     def __getitem__(self, frames: Any) -> "Motion":
         """The motion of the frames that a slice or a list of numbers picks."""
-        return replace(self, transforms=self.transforms[frames])
+        return replace(
+            self, transforms=self.transforms[frames], bends=self.bends and self.bends[frames]
+        )
 
     @cached_property
     def placed(self) -> np.ndarray:
@@ -63,7 +80,8 @@ class Motion:
     @cached_property
     def is_shifted(self) -> bool:
         """Whether all pixels of a frame move alike."""
-        return bool(np.abs(self.linear[self.placed] - np.eye(2)).max(initial=0) < 1e-9)
+        turned = np.abs(self.linear[self.placed] - np.eye(2)).max(initial=0)
+        return self.bends is None and bool(turned < 1e-9)
 
     @property
     def linear(self) -> np.ndarray:
@@ -74,6 +92,12 @@ class Motion:
     def angles(self) -> np.ndarray:
         """(T,) radians that turn each frame on to the reference."""
         return angles_of(self.linear)
+
+    @property
+    def zooms(self) -> np.ndarray:
+        """(T,) how much larger each frame shows the specimen than the reference does."""
+        with np.errstate(invalid="ignore"):
+            return np.abs(np.linalg.det(self.linear)) ** -0.5
 
     @property
     def centre(self) -> np.ndarray:
@@ -91,8 +115,8 @@ class Motion:
 
     @cached_property
     def shifts(self) -> np.ndarray:
-        """(T, 2) how far the centre of each frame moves."""
-        return self.shifts_at(self.centre)
+        """(T, 2) how far the transforms move the centre of each frame."""
+        return self._transformed(self.centre) - self.centre
 
     def shifts_at(self, points: np.ndarray) -> np.ndarray:
         """(..., T, 2) how far one point, or (..., T, 2) points, of the frames move."""
@@ -100,51 +124,112 @@ class Motion:
 
     def to_reference(self, points: np.ndarray) -> np.ndarray:
         """(..., T, 2) where a point, or (..., T, 2) points, of the frames lie on the reference."""
-        return (self.linear @ points[..., None])[..., 0] + self.transforms[:, :2, 2]
+        moved = self._transformed(points)
+        return moved if self.bends is None else moved + self.bends.at(points)
+
+    def _transformed(self, points: np.ndarray) -> np.ndarray:
+        down, across, shift = np.moveaxis(self.transforms[:, :2], -1, 0)
+        return down * points[..., :1] + across * points[..., 1:] + shift
 
     def to_frames(self, points: np.ndarray) -> np.ndarray:
         """The inverse of `to_reference`."""
-        return self.inverse().to_reference(points)
+        back = self.without_bends().inverse()
+        found = back.to_reference(points)
+        if self.bends is None:
+            return found
+        # Damped, so that it also settles where a field stretches the frame by more than twice.
+        for _ in range(INVERSE_STEPS):
+            found += 0.8 * (back.to_reference(points - self.bends.at(found)) - found)
+        return found
 
     def positions(self, corners: np.ndarray, shape: tuple[int, ...], origin: Any = 0) -> np.ndarray:
         """(T, 2, *shape) where a patch of each frame lies on the reference, counted from `origin`.
 
         The patches start at the frames' pixels `corners`, a (T, 2) array.
         """
-        start = (self.to_reference(corners) - origin)[..., None]
+        start = (self._transformed(corners) - origin)[..., None]
         down = self.linear[..., :1] * np.arange(shape[0]) + start
         across = self.linear[..., 1:] * np.arange(shape[1])
-        return down.astype(np.float32)[..., None] + across.astype(np.float32)[:, :, None]
+        places = down.astype(np.float32)[..., None] + across.astype(np.float32)[:, :, None]
+        if self.bends is not None:
+            self.bends.add_to(places, corners)
+        return places
 
     def footprints(self, region: Region) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest (T, 2) frame coordinates of the pixels in a region."""
-        top, bottom, left, right = region
-        corners = np.array([[(r, c)] for r in (top, bottom - 1) for c in (left, right - 1)], float)
-        seen = self.to_frames(corners)
+        # Under local motion the region's sides are not straight, so they are followed.
+        count = 2 if self.bends is None else 7
+        rows, cols = (np.linspace(a, b - 1, count) for a, b in (region[:2], region[2:]))
+        seen = self.to_frames(np.stack(np.meshgrid(rows, cols), -1).reshape(-1, 1, 2))
         return seen.min(0), seen.max(0)
 
     def aligned(self, k: int, image: np.ndarray, **options: Any) -> np.ndarray:
         """An image of frame `k` as it lies on the reference. The options are SciPy's."""
-        return ndimage.affine_transform(image, np.linalg.inv(self.transforms[k]), **options)
+        back = self[[k]].inverse()
+        if back.bends is None:
+            return ndimage.affine_transform(image, back.transforms[0], **options)
+        return ndimage.map_coordinates(
+            image, back.positions(np.zeros((1, 2)), image.shape)[0], **options
+        )
+
+    def without_bends(self) -> "Motion":
+        return replace(self, bends=None)
+
+    def with_mean_bend_as_shift(self) -> "Motion":
+        """The same motion, with the part of the bends that all pixels share in the transforms."""
+        if self.bends is None:
+            return self
+        mean = self.bends.values.mean((2, 3), keepdims=True)
+        moved = self.without_bends().then(Motion.of_shifts(mean[..., 0, 0], self.shape))
+        return replace(moved, bends=replace(self.bends, values=self.bends.values - mean))
+
+    def _with_transforms(self, transforms: np.ndarray, cells: Bends | None, whole: Any) -> "Motion":
+        """Other transforms, with the bends on `cells` that make up the mapping `whole`."""
+        motion = replace(self, transforms=transforms, bends=None)
+        if cells is None:
+            return motion
+        moves = np.nan_to_num(whole(cells.knots) - motion.to_reference(cells.knots))
+        return replace(motion, bends=cells.with_knots_moved(moves))
 
     def inverse(self) -> "Motion":
-        return replace(self, transforms=np.linalg.inv(self.transforms))
+        return self._inverse
+
+    @cached_property
+    def _inverse(self) -> "Motion":
+        return self._with_transforms(np.linalg.inv(self.transforms), self.bends, self.to_frames)
 
     def then(self, other: "Motion") -> "Motion":
         """This motion followed by another, which may be of one frame for all."""
-        return replace(self, transforms=other.transforms @ self.transforms)
+
+        def both(points: np.ndarray) -> np.ndarray:
+            return other.to_reference(self.to_reference(points))
+
+        return self._with_transforms(
+            other.transforms @ self.transforms, self.bends or other.bends, both
+        )
 
     def relative_to(self, reference: int) -> "Motion":
         """The same motion, with another frame as the reference."""
         moved = self.then(self[[reference]].inverse())
         moved.transforms[reference] = np.eye(3)
+        if moved.bends is not None:
+            moved.bends.values[reference] = 0
         return moved
 
     def rescaled(self, step: float, corner: Any, shape: tuple[int, ...]) -> "Motion":
         """The same motion on another grid, on which this one's pixel n is `corner + step · n`."""
         to_new = np.diag([step, step, 1.0])
         to_new[:2, 2] = corner
-        return Motion(to_new @ self.transforms @ np.linalg.inv(to_new), shape, self.kind)
+        cells = None
+        if self.bends is not None:
+            cell = tuple(max(1, round(side * step)) for side in self.bends.cell)
+            cells = Bends.none(0, shape, cell)
+
+        def moved(points: np.ndarray) -> np.ndarray:
+            return corner + step * self.to_reference((points - corner) / step)
+
+        transforms = to_new @ self.transforms @ np.linalg.inv(to_new)
+        return replace(self, shape=shape)._with_transforms(transforms, cells, moved)
 
     def only(self, frames: np.ndarray) -> "Motion":
         """This motion with no place for the frames where (T,) `frames` is false."""
@@ -153,8 +238,11 @@ class Motion:
     def with_frames(self, frames: Any, other: "Motion") -> "Motion":
         """This motion with that of some frames replaced."""
         transforms = self.transforms.copy()
-        transforms[frames] = other.transforms
-        return replace(self, transforms=transforms)
+        transforms[frames], bends = other.transforms, self.bends
+        if bends is not None:
+            bends = replace(bends, values=bends.values.copy())
+            bends.values[frames] = other.bends.values if other.bends else 0
+        return replace(self, transforms=transforms, bends=bends)
 
     def as_kind(self, kind: str) -> "Motion":
         """The nearest motion of a kind, with the same shifts at the centre."""
@@ -171,4 +259,8 @@ class Motion:
     def distance_to(self, other: "Motion") -> np.ndarray:
         """(T,) the rms distance between the places that two motions give a frame's pixels."""
         turned = np.sum((self.linear - other.linear) ** 2, (1, 2)) * self.radius**2 / 2
+        if cells := self.bends or other.bends:
+            knots = cells.knots[:: len(cells.knots) // 16 + 1, :: cells.knots.shape[1] // 16 + 1]
+            apart = self.to_reference(knots) - other.to_reference(knots)
+            return np.sqrt(np.mean(np.sum(apart**2, -1), (0, 1)))
         return np.sqrt(np.sum((self.shifts - other.shifts) ** 2, 1) + turned)

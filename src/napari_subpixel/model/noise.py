@@ -24,6 +24,7 @@ class Noise:
     misfit: float = 0.0
     typical: float = 0.0  # mean variance without the misfit
     tail: float = 0.0  # how much further than a Gaussian's the upper tail reaches
+    colour: tuple[float, ...] = (1.0,) * 4  # its energy from fine to coarse, over white noise's
 
     def variance(self, brightness: np.ndarray) -> np.ndarray:
         return self.read + self.shot * np.maximum(brightness - self.floor, 0)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from . import splines
 from .grid import Grid
@@ -107,6 +108,16 @@ class Sampling:
                     block[k, i0:i1, j0:j1] = patches[k - batch.start, r0:r1, c0:c1]
         return block
 
+    def within(self, frames: Picks = ALL) -> np.ndarray:
+        """(frames, rows, cols) whether each pixel of the patches lies in its window."""
+        rows, cols = (
+            (window[:, :1] <= np.arange(size)) & (np.arange(size) < window[:, 1:])
+            for window, size in zip(
+                self.windows[frames].swapaxes(0, 1), self.shape[1:], strict=True
+            )
+        )
+        return rows[:, :, None] & cols[:, None]
+
     def in_frame(self, k: int) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
         """The used part of patch `k`, as a place in the patch and as a place in its frame."""
         rows, cols = self.windows[k]
@@ -182,15 +193,35 @@ class Sampling:
         shape = (*self.tile.scale, *self.tile.shape)
         return phases[self._slack : -self._slack].reshape(shape).transpose(2, 0, 3, 1)
 
+    def sources(self, frames: Picks = ALL) -> np.ndarray:
+        """(frames, 2, rows, cols) where the tile's camera pixels lie in each frame's patch."""
+        back = self.motion.inverse()[frames]
+        corners = np.broadcast_to(self.tile.origin, (len(back), 2))
+        return back.positions(corners, self.tile.shape, self.origins[frames])
+
     def onto_tile(self, patch: np.ndarray, k: int) -> np.ndarray:
         """Patch `k` on the tile's camera grid, to the nearest pixel; NaN or 0 where it has none."""
         if self.is_shifted:
             return patch
-        tile, back = self.tile, self.motion[k : k + 1].inverse()
-        places = back.positions(np.array([tile.origin]), tile.shape, self.origins[k])
-        seen = np.full((1, *tile.shape), np.nan if patch.dtype.kind == "f" else 0, patch.dtype)
+        seen = np.full((1, *self.tile.shape), np.nan if patch.dtype.kind == "f" else 0, patch.dtype)
+        places = self.sources(slice(k, k + 1))
         splines.sample_nearest(patch, places, seen)
         return seen[0]
+
+    def covered(self, frames: np.ndarray) -> np.ndarray:
+        """Whether any of these frames sees each of the tile's camera pixels."""
+        seen = zip(self.within(frames), frames.tolist(), strict=True)
+        return np.any([self.onto_tile(patch, k) for patch, k in seen], axis=0)
+
+    def mean_on_tile(self, block: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The weighted mean of the known pixels around each of the tile's camera pixels, or 0."""
+        total, weight = np.zeros((2, *self.tile.shape), np.float32)
+        places = (
+            np.indices(self.tile.shape, np.float32)[None] if self.is_shifted else self.positions()
+        )
+        splines.spread_nearest(block, places, weights.astype(np.float32), total, weight)
+        total, weight = (ndimage.gaussian_filter(part, 1.2) for part in (total, weight))
+        return total / (weight + np.float32(1e-12))
 
     def onto_block(self, image: np.ndarray, frames: Picks = ALL) -> np.ndarray:
         """An image on the tile's camera grid as seen by every patch, to the nearest pixel."""

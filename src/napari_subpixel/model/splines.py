@@ -75,6 +75,25 @@ def sample_nearest(image: np.ndarray, places: np.ndarray, out: np.ndarray) -> No
 
 
 @kernel()
+def spread_nearest(
+    values: np.ndarray,
+    places: np.ndarray,
+    weights: np.ndarray,
+    total: np.ndarray,
+    weight: np.ndarray,
+) -> None:
+    """Add each known value and its frame's weight to the nearest pixel. Frames may share places."""
+    for k in np.flatnonzero(weights):
+        rows, cols = places[k % len(places)]
+        for i in range(values.shape[1]):
+            for j in range(values.shape[2]):
+                y, x, value = rows[i, j] + 0.5, cols[i, j] + 0.5, values[k, i, j]
+                if 0 <= y < total.shape[0] and 0 <= x < total.shape[1] and abs(value) < np.inf:
+                    total[np.uint64(y), np.uint64(x)] += weights[k] * value
+                    weight[np.uint64(y), np.uint64(x)] += weights[k]
+
+
+@kernel()
 def sample_warped(
     spline: np.ndarray,
     places: np.ndarray,
@@ -121,7 +140,8 @@ def fuse_warped(
 ) -> float:
     """Add SᵀW·values to `spread` and SᵀWS to `stencil`; returns the weighted sum of squares.
 
-    `stencil[r, c, 8 * dr + dc + 3]` ties fine pixel (r, c) to (r + dr, c + dc), for dr from 0 to 3.
+    Each pixel has its own weight. `stencil[r, c, 8 * dr + dc + 3]` ties fine pixel (r, c) to
+    (r + dr, c + dc), for dr from 0 to 3.
     """
     top, bottom, left, right = bounds[0], bounds[1], bounds[2], bounds[3]
     index = np.uint64
@@ -131,19 +151,22 @@ def fuse_warped(
     # A few rows of every frame at a time, so that their part of the stencil stays in the cache.
     for line in range(-(-rows // BAND) * BAND * count):
         k, i = line // BAND % count, line // (BAND * count) * BAND + line % BAND
-        if weights[k] == 0 or i >= rows:
+        if i >= rows:
             continue
         for j in range(values.shape[2]):
             value, y, x = values[k, i, j], places[k, 0, i, j], places[k, 1, i, j]
-            if not (abs(value) < np.inf and top <= y < bottom and left <= x < right):
+            weight = weights[k, i, j]
+            if not (
+                weight != 0 and abs(value) < np.inf and top <= y < bottom and left <= x < right
+            ):
                 continue
-            energy += weights[k] * value * value
+            energy += weight * value * value
             y, x = _on_fine_grid(y, scale[0]), _on_fine_grid(x, scale[1])
             down = _weights(VALUE, np.float32(y - int(y)))
             across = _weights(VALUE, np.float32(x - int(x)))
             r, c = index(int(y) - 1), index(int(x) - 1)
             for a in range(4):
-                share = weights[k] * down[a]
+                share = weight * down[a]
                 _add_four(spread, (r + index(a)) * cols + c, share * value, across)
                 corner = ((r + index(a)) * cols + c) * index(32)
                 for dr in range(4 - a):

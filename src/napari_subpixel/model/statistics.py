@@ -16,6 +16,8 @@ class Statistics:
 
     Attributes
     ----------
+    noise : all that the estimate does not explain, apart from the specimen's own change
+    grain : the noise as the finest detail shows it, against which change is judged
     frames : the sum of the frames' weights
     steepness : the frames' mean squared gradient
     freedom : the number of unknowns that the frames determine, for each camera pixel
@@ -23,10 +25,13 @@ class Statistics:
     sparseness : how much stronger the detail is where it lies than on average
     background : the steepness below which an estimate holds only noise
     leverage : the share of a frame's own noise that an estimate follows
+    changing : the share of the probes' area in which the specimen changes
+    unexplained : the mean size of the residuals where the detail lies; 0 until it is known
     """
 
     spectrum: Spectrum
     noise: Noise
+    grain: Noise
     frames: float
     steepness: float
     freedom: float = 1.0
@@ -34,6 +39,8 @@ class Statistics:
     sparseness: float = 1.0
     background: float = 0.0
     leverage: float = 0.0
+    changing: float = 0.0
+    unexplained: float = 0.0
 
     def averaging_out(self) -> "Statistics":
         """As if all misfit were noise. The frames are then followed as closely as they allow."""

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..estimation.registration import Registration
 from ..model.motion import Motion
 from ..stack.errors import InputError
 from ..stack.limits import describe
@@ -50,4 +51,12 @@ def given_motions(given: Any, stack: Stack) -> list[Any]:
         raise InputError(
             "The registration moves frames by millions of pixels. Give it in camera pixels."
         )
-    return [Motion.of(one, shape) for one in np.broadcast_to(values, (positions, frames, 3, 3))]
+    motions = [Motion.of(one, shape) for one in np.broadcast_to(values, (positions, frames, 3, 3))]
+    if not isinstance(given, Registration) or not any(one.bends for one in given.motions):
+        return motions
+    if given.frame_shape != shape:
+        raise InputError(
+            f"The local motion is for frames of {describe(given.frame_shape)} pixels, not "
+            f"{describe(shape)}. Register this stack itself."
+        )
+    return given.motions * (positions // len(given.motions))

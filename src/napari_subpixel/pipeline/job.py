@@ -4,12 +4,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ..estimation.imager import ImageOptions
 from ..model.grid import Region, Scale, sides
-from ..model.motions import KINDS
+from ..model.motions import KINDS, STAGE_KINDS
 from ..model.optics import Optics
 from ..model.psf import ASSUMED_SIGMA, GaussianPSF
 from ..stack.axes import as_stack
+from ..stack.geometry import windows_of
 from ..stack.stack import Stack
 from .checks import checked, options_from, region_in, scale_of
 from .options import OnePSF, Options
@@ -56,10 +59,26 @@ class Job:
     @cached_property
     def windows(self) -> list[tuple[int, int]]:
         """The frames of each image: all of them, unless a movie is asked for."""
-        count = self.stack.sizes["T"]
-        length = self.options.window or count
-        starts = range(0, count - length + 1, self.options.window_step or length)
-        return [(start, start + length) for start in starts]
+        return windows_of(self.stack.sizes["T"], self.options.window, self.options.window_step)
+
+    def middle_of(self, window: int) -> int:
+        """The frame whose moment an image of a movie shows."""
+        start, stop = self.windows[window]
+        return window if self.options.window_step == 1 else (start + stop) // 2
+
+    def window_at(self, frames: np.ndarray) -> np.ndarray:
+        """The image that stands for each of these frames, as the nearest in time."""
+        if self.options.window_step == 1:
+            return frames
+        middles = np.mean(self.windows, axis=1) - 0.5
+        return np.searchsorted((middles[1:] + middles[:-1]) / 2, frames)
+
+    @property
+    def shows_mean(self) -> bool:
+        """By default a movie that steps shows means, so that no event falls between its images."""
+        if self.options.moment is None:
+            return self.options.window is not None and self.options.window_step != 1
+        return self.options.moment == "mean"
 
     @property
     def image_axes(self) -> str:
@@ -76,7 +95,14 @@ class Job:
         """Those that the motion may be fitted as; none if it is given as exact."""
         if not self.options.refine:
             return ()
-        return KINDS if self.options.motion == "auto" else (self.options.motion,)
+        if not self.may_bend:
+            return (self.options.motion,)
+        # A movie follows the stage, which cannot change the specimen's size or shape.
+        return STAGE_KINDS if self.options.window else KINDS
+
+    @property
+    def may_bend(self) -> bool:
+        return self.options.refine and self.options.motion in ("auto", "local")
 
     @property
     def image_options(self) -> ImageOptions:
@@ -91,6 +117,7 @@ class Job:
             non_negative=options.dark is not None,
             is_multilevel=options.method == "multilevel",
             fill_null=options.fill_null,
+            blanks_unseen=options.window is not None,
         )
 
     def optics(self, index: Index) -> Optics:

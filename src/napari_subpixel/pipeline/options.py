@@ -76,7 +76,8 @@ class Options:
     pixel_size
         One camera pixel at the specimen, in micrometres, where the stack does not say.
     motion
-        How the frames may move. "auto" takes the simplest kind that fits them.
+        How the frames may move. "local" lets each frame bend as well, as living tissue and raster
+        scans do. "auto" takes the simplest kind that fits them.
     registration
         Known shifts (rows, columns, in camera pixels), transforms or a Registration to start from.
     refine
@@ -91,6 +92,10 @@ class Options:
     region
         Reconstruct only this part of the reference frame: top, bottom, left and right, in camera
         pixels.
+    moment
+        What is shown of a specimen that changes. "reference" shows it as it was in the reference
+        frame, and "mean" keeps the light of all frames. By default it is "reference", but "mean" in
+        a movie whose windows step by more than one frame.
     strength
         How strongly to smooth, as a multiple of what the noise calls for. By default 1.
     threshold
@@ -106,7 +111,8 @@ class Options:
     window
         Make a movie, with this many frames in each of its images.
     window_step
-        Frames from one image of the movie to the next; 1 slides. By default a whole window.
+        Frames from one image of the movie to the next; 1 slides, and gives an image for every
+        frame. By default a whole window.
     dark
         What the camera records without light: a level, a frame or a stack of frames. It is
         subtracted, and the result is kept from going below zero.
@@ -129,7 +135,7 @@ class Options:
     pixel_size: Annotated[
         float | None, Shown("Optics", "Pixel (µm)", "unknown", per_stack=True)
     ] = None
-    motion: Annotated[Literal["auto", KindName], Shown("Motion")] = "auto"
+    motion: Annotated[Literal["auto", KindName, "local"], Shown("Motion")] = "auto"
     registration: Annotated[Any, Shown("Motion", "Known shifts", per_stack=True)] = None
     refine: Annotated[bool, Shown("Motion", "Refine the motion")] = True
     registration_channel: Annotated[
@@ -141,6 +147,7 @@ class Options:
     ] = ()
     region: Annotated[tuple[int, int, int, int] | None, Shown("Image")] = None
     strength: Annotated[float | None, Shown("Image", "Smoothing", before="region")] = None
+    moment: Annotated[Literal["reference", "mean"] | None, Shown("Image")] = None
     threshold: Annotated[
         float | None, Shown(blank="from the ratio", needs="prior", being="huber")
     ] = None

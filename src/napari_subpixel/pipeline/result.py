@@ -96,8 +96,6 @@ class Result(Reportable):
         self.windows = job.windows if job.options.window else None
         self.registration = registration_of(job, located)
         self.options: Options = job.options
-        self.notes = notes_on(self, colour_offset)
-        self.options = replace(job.options, reference=self.reference)
         self.views: Views = Views(job, imagers, planes, self.registration)
         self._previewer = Previewer()
         self._frames = Stack(next(iter(planes.values())).frames.data, job.layout.others + "TYX")
@@ -106,6 +104,8 @@ class Result(Reportable):
             self.image = image.lazy if lazy else client.compute(image.lazy).result()
         else:
             self.image = image.computed("Solving")
+        self.notes = notes_on(self, colour_offset)
+        self.options = replace(job.options, reference=self.reference)
         first = next(iter(imagers.values()))
         costs = list(first.costs.values()) if first and not lazy else []
         # A tile that finished early keeps its last cost.
@@ -131,6 +131,11 @@ class Result(Reportable):
     def shifts(self) -> np.ndarray:
         """(T, 2) rows and columns in camera pixels: `ndimage.shift(frame, shift)` aligns it."""
         return self.registration.shifts
+
+    @property
+    def displacements(self) -> Any:
+        """Lazy (T, 2, Y, X) local motion in camera pixels, added to what `transforms` gives."""
+        return self.registration.displacements
 
     @cached_property
     def residuals(self) -> np.ndarray:

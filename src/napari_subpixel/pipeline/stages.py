@@ -6,6 +6,7 @@ planes, and the windows of a movie, are then calibrated with that motion.
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ from ..estimation.imager import Imager
 from ..estimation.joint import estimate_jointly
 from ..estimation.loop import calibrate, first_probes
 from ..estimation.patches import surroundings
-from ..estimation.probes import Scope
+from ..estimation.probes import Probes, Scope
 from ..estimation.registration import Registration
 from ..estimation.survey import Survey, survey_of
 from ..model.model import Model
 from ..model.motion import Motion
+from ..model.motions import STAGE_KINDS
 from ..model.status import Status, is_placed, is_unlike
 from ..stack.errors import InputError
 from ..stack.plane import Plane
@@ -56,14 +58,16 @@ def run_stages(job: Job, planes: dict[Index, Plane], client: Any) -> tuple[list[
     done = {key: imager for place in located for key, imager in place.imagers.items()}
     keys = [(*index, window) for index in planes for window in range(len(job.windows))]
     shared = [replace(place, imagers={}) for place in located]
-    pending = [
-        (key, planes[key[:-1]], shared[job.layout.along(key, "P")])
-        for key in keys
-        if key not in done
-    ]
-    rest = each(partial(_follow, job), pending, "Calibrating each plane", client=client)
-    done |= {key: imager for (key, *_), imager in zip(pending, rest, strict=True)}
-    return located, {key: done[key] for key in keys}
+    pending = []
+    for place, group in zip(shared, job.layout.positions(), strict=True):
+        # In a movie the planes of each window find their local motion together.
+        teams = [group] if job.options.window and job.may_bend else [[index] for index in group]
+        for team, window in product(teams, range(len(job.windows))):
+            if (*team[0], window) not in done:
+                pending.append(({index: planes[index] for index in team}, window, place))
+    for imagers in each(partial(_follow, job), pending, "Calibrating each plane", client=client):
+        done |= imagers
+    return located, {key: done.get(key) for key in keys}
 
 
 def locate_all(job: Job, planes: dict[Index, Plane], client: Any, solving: bool) -> list[Located]:
@@ -77,7 +81,15 @@ def registration_of(job: Job, located: list[Located]) -> Registration:
     parts = ((place.motion, place.uncertainty, place.status, place.originals) for place in located)
     motions, uncertainties, statuses, originals = map(list, zip(*parts, strict=True))
     reference, has_positions = located[0].reference, "P" in job.stack.axes
-    return Registration(motions, uncertainties, statuses, originals, reference, has_positions)
+    return Registration(
+        motions,
+        uncertainties,
+        statuses,
+        originals,
+        reference,
+        has_positions,
+        job.options.motion == "local",
+    )
 
 
 def _locate(job: Job, solving: bool, position: tuple[dict[Index, Plane], Motion | None]) -> Located:
@@ -89,14 +101,9 @@ def _locate(job: Job, solving: bool, position: tuple[dict[Index, Plane], Motion 
         job, list(surveys.values()), [*shares.values()], given
     )
     reference = _reference(job, motion.placed)
-    scope = Scope(surroundings(job.region, motion.shape), job.scale, job.motion_kinds)
-    motion, starts = motion.relative_to(reference), {}
-    for index, survey in surveys.items():
-        if not (own := _own_status(status, survey)).all():
-            optics = job.optics(index)
-            starts[index] = first_probes(
-                guides[index], survey, motion, own, optics, reference, scope
-            )
+    may_bend = job.may_bend and options.window is None
+    scope = Scope(surroundings(job.region, motion.shape), job.scale, job.motion_kinds, may_bend)
+    starts = _starts(job, guides, surveys, motion.relative_to(reference), status, reference, scope)
     models, probes = calibrate(list(starts.values()))
 
     imagers, costs = [_imager(job, model) for model in models if solving], list[float]()
@@ -149,7 +156,9 @@ def _first_motion(
         motion = coarse_motion(surveys, shares, job.layout.frame_shape, job.motion_kinds)
         motion = motion.with_frames(list(originals), motion[list(originals.values())])
     else:
-        motion = given if options.motion == "auto" else replace(given, kind=options.motion)
+        motion = (
+            given if options.motion in ("auto", "local") else replace(given, kind=options.motion)
+        )
     status = np.full(len(usable), Status.USED)
     status[list(originals)] = Status.REPEATED
     status[list(options.exclude)] = Status.EXCLUDED
@@ -170,32 +179,65 @@ def _reference(job: Job, placed: np.ndarray) -> int:
         wanted = job.options.registration.reference
     if wanted is None:
         return int(next((k for k in frames if k not in job.options.exclude), frames[0]))
-    return int(frames[np.abs(frames - wanted).argmin()])
+    return _nearest(placed, wanted)
 
 
-def _follow(job: Job, item: tuple[Index, Plane, Located]) -> Imager | None:
-    """Calibrate one plane during one window, with the motion that the guides found."""
-    (*index, window), source, place = item
+def _follow(job: Job, item: tuple[dict[Index, Plane], int, Located]) -> Imagers:
+    """Calibrate some planes during one window, on the track that the guides found."""
+    planes, window, place = item
     frames = np.arange(*job.windows[window])
-    source = source.of_frames(frames)
-    plane = _at_hand(job, source)
-    survey = survey_of(plane)
-    # What is blurred or different in the guides need not be so here.
-    status = _own_status(
-        np.where(is_unlike(place.status), Status.USED, place.status)[frames], survey
+    sources = {index: plane.of_frames(frames) for index, plane in planes.items()}
+    # What is blurred or different in the whole series of the guides need not be so here.
+    status = np.where(is_unlike(place.status[frames]), Status.USED, place.status[frames])
+    motion, reference = place.motion[frames], place.reference
+    if job.options.window:
+        reference = job.middle_of(window) - frames[0]
+        if job.options.refine and motion.kind not in STAGE_KINDS and motion.placed.any():
+            k = _nearest(motion.placed, reference)  # It keeps the size and shape that it has then.
+            motion = motion.relative_to(k).then(motion[[k]].as_kind(STAGE_KINDS[-1]))
+    scope = Scope(
+        surroundings(job.region, motion.shape),
+        job.scale,
+        (),
+        job.may_bend and bool(job.options.window),
     )
-    if status.all():
-        return None
-    reference = None if job.options.window else place.reference
-    motion, optics = place.motion[frames], job.optics(tuple(index))
-    scope = Scope(surroundings(job.region, plane.shape), job.scale, kinds=())
-    (model,), _ = calibrate([first_probes(plane, survey, motion, status, optics, reference, scope)])
-    imager = _imager(job, model)
-    return replace(imager, model=_on_source(model, source))
+    leaders = list(_guides(job, sources) if scope.may_bend else sources)
+    imagers: Imagers = {}
+    for team in [leaders, *([index] for index in sources if index not in leaders)]:
+        held = {index: _at_hand(job, sources[index]) for index in team}
+        surveys = {index: survey_of(plane) for index, plane in held.items()}
+        if starts := _starts(job, held, surveys, motion, status, reference, scope):
+            models, _ = calibrate(list(starts.values()))
+            motion, scope = models[0].motion, replace(scope, may_bend=False)
+            for index, model in zip(starts, models, strict=True):
+                imager = _imager(job, model)
+                imagers[*index, window] = replace(imager, model=_on_source(model, sources[index]))
+    return imagers
 
 
-def _own_status(status: np.ndarray, survey: Survey) -> np.ndarray:
-    return np.where(survey.usable, status, Status.BLANK)
+def _starts(
+    job: Job,
+    planes: dict[Index, Plane],
+    surveys: dict[Index, Survey],
+    motion: Motion,
+    status: np.ndarray,
+    reference: int,
+    scope: Scope,
+) -> dict[Index, Probes]:
+    """The first probes of each plane that has a usable frame."""
+    own = {index: np.where(one.usable, status, Status.BLANK) for index, one in surveys.items()}
+    return {
+        i: first_probes(
+            planes[i], one, motion, own[i], job.optics(i), reference, job.shows_mean, scope
+        )
+        for i, one in surveys.items()
+        if not own[i].all()
+    }
+
+
+def _nearest(among: np.ndarray, wanted: int) -> int:
+    frames = np.flatnonzero(among)
+    return int(frames[np.abs(frames - wanted).argmin()])
 
 
 def _at_hand(job: Job, plane: Plane) -> Plane:

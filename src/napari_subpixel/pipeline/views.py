@@ -53,7 +53,7 @@ class Views:
 
     @cached_property
     def outliers(self) -> Any:
-        """1 at each frame's pixels that were ignored: faulty, clipped, masked or contradicted."""
+        """1 at each frame's pixels that were ignored: faulty, clipped, masked or changed."""
         return self.product("outliers").lazy
 
     @cached_property
@@ -68,7 +68,7 @@ class Views:
 
     @cached_property
     def moving(self) -> Any:
-        """1 at the camera pixels where the specimen itself moves, so that one frame is shown."""
+        """1 at the camera pixels where the specimen itself changes."""
         return self.product("moving").lazy
 
     @cached_property
@@ -111,8 +111,8 @@ class Views:
     def _compared(self, name: str, cores: list[list[Region]]) -> tuple[Any, ...]:
         """In a movie, each frame is compared with the image whose window it is most central in."""
         windows, (rows, cols) = np.array(self._job.windows), self._job.layout.frame_shape
-        frames, middles = np.arange(self._job.stack.sizes["T"]), windows.mean(1) - 0.5
-        nearest = np.searchsorted((middles[1:] + middles[:-1]) / 2, frames)
+        frames = np.arange(self._job.stack.sizes["T"])
+        nearest = self._job.window_at(frames.copy())
         nearest[(frames < windows[nearest, 0]) | (frames >= windows[nearest, 1])] = -1
         step = max(1, CHUNK_PIXELS // (rows * cols))
         runs = [list(run) for _, run in groupby(frames.tolist(), lambda k: (nearest[k], k // step))]

@@ -46,6 +46,17 @@ def methods_of(result: Reportable) -> tuple[str, list[str]]:
         )
     else:
         sentences.append(f"{motion} given and taken as exact.")
+    models = [imager.model for imager in result.imagers.values() if imager]
+    if any(model.motion.bends for model in models):
+        sentences.append(
+            "A smooth displacement field was fitted to each frame as well, with its smoothness "
+            "measured from the frames."
+        )
+    moment = "the middle frame of its window" if options.window else f"frame {models[0].anchor}"
+    sentences.append(
+        "Where the frames differed significantly, each image shows "
+        + ("their mean." if models[0].shows_mean else f"the specimen as it was in {moment}.")
+    )
     if corrections := [name for name in ("dark", "flat") if getattr(options, name) is not None]:
         sentences.append(f"The frames were {'- and '.join(corrections)}-corrected.")
 

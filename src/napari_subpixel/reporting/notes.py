@@ -1,10 +1,12 @@
 """Telling the user, in sentences, what a run assumed, found and did."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from ..estimation.imager import Imager
+from ..model.grid import sides
 from ..model.psf import ASSUMED_SIGMA
 from ..model.status import Status
 from .reportable import Reportable
@@ -12,12 +14,13 @@ from .reportable import Reportable
 SMALLEST_MATCHED = 12  # camera pixels
 NOTABLE_GAIN = 1.05
 NOTABLE_MISFIT = 0.1  # camera pixels
+NOTABLE_CHANGE = 0.001  # share of the field
 
 
 def notes_on(run: Reportable, colour_offset: float) -> tuple[str, ...]:
     imagers = [imager for imager in run.imagers.values() if imager]
     notes = [*run.stack.notes, *_on_frames(run), *_on_optics(run, imagers)]
-    notes += [*_on_camera(imagers), *_on_movie(run)]
+    notes += [*_on_camera(imagers), *_on_change(run, imagers), *_on_movie(run)]
     if colour_offset:
         notes.append(
             f"Red or blue lay up to {colour_offset:.2f} pixels off green, and was moved on to it."
@@ -55,7 +58,11 @@ def _on_frames(run: Reportable) -> Iterator[str]:
             f"Frame {run.options.reference} could not be placed, so frame {registration.reference} "
             "is the reference."
         )
-    if run.options.motion == "auto" and registration.motion != "translation":
+    if any(imager.model.motion.bends for imager in run.imagers.values() if imager):
+        yield "The specimen bends or the scan trembles, so each frame's local motion was undone."
+    elif run.options.motion == "local":
+        yield "The frames show no local motion, so none was undone."
+    elif run.options.motion == "auto" and registration.motion != "translation":
         yield f"The frames do more than shift, so their motion was fitted as {registration.motion}."
 
 
@@ -104,6 +111,26 @@ def _on_camera(imagers: list[Imager]) -> Iterator[str]:
             f"The frames disagree at edges as if misplaced by {misfit:.2f} pixels, as from "
             "vibration or a specimen that changes. The result is smoothed to match."
         )
+
+
+def _on_change(run: Reportable, imagers: list[Imager]) -> Iterator[str]:
+    # Before any tile is solved, only the probes have been seen.
+    solved = [
+        sum(one.changed.values()) / math.prod(sides(run.region)) for one in imagers if one.changed
+    ]
+    share = max(solved or [one.model.statistics.changing for one in imagers], default=0)
+    if share < NOTABLE_CHANGE:
+        return
+    model = imagers[0].model
+    if model.shows_mean:
+        shown = "Each image shows" if run.windows else "The result shows"
+        shown += " the mean of its frames, with all their light."
+    else:
+        shown = f"The result shows it as it was in frame {model.anchor}."
+        shown = "Each image shows it as it was in its middle frame." if run.windows else shown
+    amount = f"{'up to ' * (len(imagers) > 1)}{100 * share:.{int(share < 0.01)}f}%"
+    field = "the field" if solved else "the patches that were examined"
+    yield f"The specimen changes in {amount} of {field}. {shown}"
 
 
 def _on_movie(run: Reportable) -> Iterator[str]:

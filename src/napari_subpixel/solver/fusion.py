@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from ..model import splines
 from ..model.grid import Grid
 from ..model.optics import gaussian, to_image, to_spectrum
-from ..model.sampling import ALL, Picks, Sampling
+from ..model.sampling import Sampling
 from ..stack.threads import kernel
 
 # Past this share of missing pixels it is quicker, and more exact, to add up those that are there
@@ -78,6 +79,24 @@ class Fused:
         spectrum[:rows, :cols] = coarse * np.float32(np.sqrt(down * across))
         return spectrum
 
+    def enlarged(self) -> np.ndarray:
+        """The spectrum of the frames' mean, with each enlarged by cubic spline interpolation."""
+        # The interpolating spline's response, less the fine spline that fusion has applied.
+        down, across = (
+            (np.sinc(f) / np.sinc(f / size)) ** 4 * 3 / (2 + np.cos(2 * np.pi * f))
+            for f, size in zip(self.tile.frequencies(), self.tile.scale, strict=True)
+        )
+        response, rough = np.outer(down, across).astype(np.float32), to_image(self.rough.copy())
+        missed, weight = (
+            to_image(to_spectrum(image) * response)
+            for image in (self.data - self.coverage * rough.mean(), self.coverage.copy())
+        )
+        # Where few frames reach, the spline's negative lobes would divide by nothing.
+        nearby = ndimage.maximum_filter(np.abs(weight), [4 * size + 1 for size in self.tile.scale])
+        lacking = np.maximum(0.25 * nearby + np.float32(1e-3 * self.density) - weight, 0)
+        mean = (missed + lacking * (rough - rough.mean())) / (weight + lacking) + rough.mean()
+        return to_spectrum(mean)
+
     def _average(self, data: np.ndarray, coverage: np.ndarray, sigma: float) -> np.ndarray:
         frequencies = [
             f[:size].astype(np.float32)
@@ -90,41 +109,46 @@ class Fused:
         return to_spectrum((total + trace * mean) / (np.maximum(weight, 0) + trace))
 
 
-def fuse(block: np.ndarray, sampling: Sampling, weights: np.ndarray) -> Fused:
-    """Fuse a (T, rows, cols) block, in which NaN marks the pixels to ignore, with (T,) weights."""
+def fuse(
+    block: np.ndarray, sampling: Sampling, weights: np.ndarray, trust: np.ndarray | None = None
+) -> Fused:
+    """Fuse a (T, rows, cols) block, in which NaN marks the pixels to ignore.
+
+    A pixel counts by the (T,) `weights` of its frame, times its own `trust` if that is given.
+    """
     tile, weights = sampling.tile, weights.astype(np.float32)
+    used = np.flatnonzero(weights)
     if sampling.is_shifted:
         data, counts, squares = sampling.spread_shifted(block, weights)
         expected = np.diff(sampling.windows).prod((1, 2))
-        holes = (expected - counts) * (weights > 0)
-        if holes.sum() <= MOST_HOLES * (expected @ (weights > 0)):
-            energy = float(weights[weights > 0] @ squares[weights > 0])
+        lacking = expected - counts + (0 if trust is None else np.sum(trust != 1, (1, 2)))
+        if lacking[used].sum() <= MOST_HOLES * expected[used].sum():
+            energy = float(weights[used] @ squares[used])
             fused = Fused(tile, data, *_shifted_stencil(sampling, weights), energy)
-            if not holes.any():
+            frames = used[lacking[used] > 0]
+            if not len(frames):
                 return fused
-            frames = np.flatnonzero(holes)
-            missing = _zero_at_holes(block, sampling, frames)
-            return fused + _fuse_each_pixel(missing, sampling, -weights, frames)
-    return _fuse_each_pixel(block, sampling, weights)
+            known = np.isfinite(block[frames])
+            excess = known * (np.float32(1) if trust is None else trust[frames]) - np.float32(1)
+            excess *= sampling.within(frames) * weights[frames, None, None]
+            return fused + _fuse_each_pixel(
+                np.where(known, block[frames], 0), sampling, excess, frames
+            )
+    shares = weights[used, None, None] * (
+        np.ones_like(block[used]) if trust is None else trust[used]
+    )
+    return _fuse_each_pixel(block[used], sampling, shares, used)
 
 
 def _fuse_each_pixel(
-    block: np.ndarray, sampling: Sampling, weights: np.ndarray, frames: Picks = ALL
+    values: np.ndarray, sampling: Sampling, weights: np.ndarray, frames: np.ndarray
 ) -> Fused:
-    rows, cols = sampling.tile.fine_shape
+    (rows, cols), scale = sampling.tile.fine_shape, sampling.tile.scale
     data, ties = np.zeros((rows, cols), np.float32), np.zeros((rows, cols, 32), np.float32)
-    places, scale = sampling.positions(frames), sampling.tile.scale
-    energy = splines.fuse_warped(block, places, sampling.bounds, scale, weights[frames], data, ties)
+    places = sampling.positions(frames)
+    energy = splines.fuse_warped(values, places, sampling.bounds, scale, weights, data, ties)
     stencil = np.ascontiguousarray(ties.reshape(rows, cols, 4, 8)[..., :7].transpose(0, 2, 3, 1))
     return Fused(sampling.tile, data, stencil, np.arange(rows), energy)
-
-
-def _zero_at_holes(block: np.ndarray, sampling: Sampling, frames: np.ndarray) -> np.ndarray:
-    missing = np.full((len(frames), *block.shape[1:]), np.nan, np.float32)
-    for patch, k in zip(missing, frames, strict=True):
-        window, _ = sampling.in_frame(k)
-        patch[window][~np.isfinite(block[k][window])] = 0
-    return missing
 
 
 def _shifted_stencil(sampling: Sampling, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

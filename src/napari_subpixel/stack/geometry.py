@@ -9,6 +9,19 @@ import numpy as np
 from .stack import Stack
 
 
+def windows_of(count: int, length: int | None, step: int | None) -> list[tuple[int, int]]:
+    """The first frame and the stop of each image that is made from `count` frames.
+
+    A sliding window is centred on each frame in turn, and stays whole at the ends of the series.
+    """
+    length = length or count
+    if step == 1:
+        starts: Sequence[int] = [min(max(k - length // 2, 0), count - length) for k in range(count)]
+    else:
+        starts = range(0, count - length + 1, step or length)
+    return [(start, start + length) for start in starts]
+
+
 @dataclass(frozen=True)
 class Geometry:
     """A picture's pixels, measured in those of the frames.
@@ -31,7 +44,7 @@ class Geometry:
         if axis in "YX":
             step = 1 / self.scale["YX".index(axis)]
             return step, self.corner["YX".index(axis)] + step / 2 - 0.5
-        if axis != "T" or not self.windows:
+        if axis != "T" or not self.windows or len(self.windows) == self.windows[-1][1]:
             return 1, 0
         first, stop = self.windows[0]
         step = self.windows[1][0] - first if len(self.windows) > 1 else stop - first

@@ -12,6 +12,7 @@ from typing import Literal, get_args
 
 KindName = Literal["translation", "rigid", "affine"]  # from the simplest on
 KINDS: tuple[str, ...] = get_args(KindName)
+STAGE_KINDS = KINDS[: KINDS.index("rigid") + 1]  # those that keep the specimen's size and shape
 
 
 def kind_named(name: str) -> ModuleType:

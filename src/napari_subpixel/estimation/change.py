@@ -1,0 +1,132 @@
+"""Making the frames of a specimen that changes show one moment.
+
+Each frame's significant difference from what most frames have in common is taken out. The
+difference of the moment that is to be shown is then put back into all of them. A frame so counts
+wherever, and at whatever size of detail, it shows the same thing.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..model.model import Model
+from ..model.noise import OUTLYING
+from ..model.optics import Optics
+from ..model.sampling import Sampling
+from ..solver.fusion import fuse
+from ..solver.priors.base import Lenient
+from ..solver.solve import Estimate, Solver
+from ..stack.threads import kernel
+from .bands import significant
+
+# No estimate follows a bright point exactly. A residual must pass this share of the local
+# contrast, or beads would lose their peaks as outliers.
+SHARPNESS_ALLOWANCE = 0.2
+LEAST_MISFIT = 0.04**2  # camera pixels squared, by which edges may be off in any estimate
+JUDGING_TOLERANCE = 0.05
+LEAST_HALO = 0.08  # Optics spread more than this of a point's light to the two pixels beside it.
+LEAST_TRUST = 0.02
+VISIBLE = 0.3  # standard deviations of the noise; a smaller difference does not count as change
+# Shares of the frames that differ at a place. Chance reaches the first. From the second on, the
+# place is known to change, so that any frame's difference there needs half the usual proof.
+RESTLESS = 0.1, 0.35
+
+
+@dataclass(frozen=True, eq=False)
+class Mending:
+    """A tile's frames at one moment.
+
+    Attributes
+    ----------
+    frames : (T, rows, cols) as they would have been recorded then
+    trust : how much each of their pixels counts for the finest detail; usually 1
+    changes : on the tile's camera grid, whether the specimen changes there
+    """
+
+    frames: np.ndarray
+    trust: np.ndarray
+    changes: np.ndarray
+
+
+def mend(
+    model: Model, sampling: Sampling, block: np.ndarray, gross: np.ndarray
+) -> tuple[np.ndarray, Mending]:
+    """The specks in a block, and its mended frames. `gross` pixels are left out at the start."""
+    grain, weights = model.statistics.grain, model.weights
+    statistics = replace(model.statistics.averaging_out(), freedom=1.0)
+    prior = Lenient(statistics, Optics(fill_factor=0), sampling.tile.scale)
+    lenient = Solver(prior, tolerance=JUDGING_TOLERANCE)
+    precision = model.light.precision(model.noise).astype(np.float32)[:, None, None]
+
+    frames, trust = np.where(gross, np.float32(np.nan), block), np.ones_like(block)
+    start, proof = None, np.ones(1, np.float32)
+    for _ in range(2):  # The second round readmits what a difference had made look wrong.
+        common = lenient.first(fuse(frames, sampling, weights, trust), start)
+        start, predicted = common.spectrum, sampling.sampler(common.spline)()
+        residuals, specks = block - predicted, np.zeros(block.shape, bool)
+        doubts = np.array(sampling.onto_block(error_variance(common, model)))
+        variances = grain.variance(predicted) / precision + doubts
+        _find_specks(residuals, variances, np.float32(grain.tail), specks)
+        residuals[specks | np.isinf(residuals)] = np.nan
+        # A few photons on a dark background are no change, so they bring their own variance.
+        variances = grain.variance(predicted + np.fmax(residuals, 0)) / precision
+        shrinking = variances * proof, doubts, grain.colour
+        change, differs = significant(residuals, *shrinking)
+        change += 0 * residuals
+        frames, trust = predicted + residuals - change, np.maximum(1 - differs, LEAST_TRUST)
+        restless = sampling.mean_on_tile(
+            np.minimum(change**2 / (VISIBLE**2 * variances), 1), weights
+        )
+        proof = sampling.onto_block(np.interp(restless, RESTLESS, (1, 0.5)).astype(np.float32))
+
+    shown = model.shown * model.light.gain
+    own = fuse(change, sampling, shown / shown.max()).enlarged()
+    own = sampling.sampler(common.problem.blur.apply(own))()
+    frames += own
+    stands_out = sampling.mean_on_tile(change**2 / variances, shown) > 1
+    changes = stands_out | (restless > RESTLESS[1])
+    if model.shows_mean:  # The mean of all frames is known as well where they differ.
+        return specks, Mending(frames, np.maximum(trust, 0.5), changes)
+
+    # A frame that differs from most may still show what the anchor does.
+    other, unlike = significant(residuals - own, *shrinking)
+    closer, k = np.maximum(differs - unlike, 0), model.anchor
+    frames += closer * (change - own - other)
+    trust = np.minimum(trust + closer, 1)
+    # Where frames drop out, the anchor takes their weight, for its values without their noise.
+    lost = sampling.onto_block(
+        sampling.mean_on_tile(1 - trust + 0 * change, weights), slice(k, k + 1)
+    )
+    trust[k] = 1 + np.float32(weights.sum() / weights[k]) * lost[0] ** 2
+    frames[k] = predicted[k] + change[k] + (residuals[k] - change[k]) / trust[k]
+    return specks, Mending(frames, trust, changes)
+
+
+def error_variance(estimate: Estimate, model: Model) -> np.ndarray:
+    """At each of the tile's camera pixels, the variance of the estimate's own error at edges."""
+    misfit = np.float32(max(model.statistics.grain.misfit, LEAST_MISFIT))
+    share = np.float32(SHARPNESS_ALLOWANCE / OUTLYING)
+    return (share * estimate.contrast) ** 2 + misfit * estimate.steepness
+
+
+@kernel()
+def _find_specks(
+    residuals: np.ndarray, variances: np.ndarray, tail: np.float32, specks: np.ndarray
+) -> None:
+    """Mark the outliers that are thinner, along rows or columns, than optics can make a point."""
+    count, rows, cols = residuals.shape
+    for k in range(count):
+        image = residuals[k]
+        for r in range(1, rows - 1):
+            for c in range(1, cols - 1):
+                height, variance = image[r, c], variances[k, r, c]
+                if not height * height > OUTLYING**2 * variance:
+                    continue
+                sign, spread = np.sign(height), np.sqrt(variance)
+                if abs(height) < OUTLYING * spread + tail * (sign > 0):
+                    continue
+                for down, across in ((1, 0), (0, 1)):
+                    halo = 0.0
+                    for beside in (image[r - down, c - across], image[r + down, c + across]):
+                        halo += sign * beside if abs(beside) < np.inf else 0.0
+                    specks[k, r, c] |= halo < max(LEAST_HALO * abs(height), 2 * spread)

@@ -1,0 +1,93 @@
+"""What the residuals of a few frames on one probe say of the noise, the sensor and the motion."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..model.model import Model
+from ..stack.threads import evenly
+from .bands import BANDS, energies
+from .fields import shared_by_cells, whitened
+from .outliers import Cleaned
+from .pairs import shared_by_pairs
+
+PAIRS = 5  # of consecutive frames
+NOISE_SAMPLES = 12_000  # on all probes together; they give the variance to about 1%
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Residuals are scaled to a frame of weight 1.
+
+    Attributes
+    ----------
+    pixels : (5, N) array
+        For some pixels: the residual less the specimen's change; the residual's finest detail;
+        the predicted brightness; the steepness; and the squared gradient.
+    energies : (BANDS, M) array
+        Around some pixels, that of the difference between consecutive frames, over the grain's.
+    pairs : (3,) array
+        See `shared_by_pairs`.
+    bends : (T, 3) array
+        See `shared_by_cells`; zero for the frames that were not looked at.
+    unexplained : (2,) array
+        The summed size of the residuals, weighted by the steepness, and the summed weights.
+    """
+
+    pixels: np.ndarray
+    energies: np.ndarray
+    pairs: np.ndarray
+    bends: np.ndarray
+    unexplained: np.ndarray
+
+    @classmethod
+    def of(
+        cls, model: Model, cleaned: Cleaned, frames: np.ndarray, probes: int, may_bend: bool
+    ) -> "Samples":
+        """From some of the `frames` on one of a number of `probes`."""
+        sampling, estimate, noise = cleaned.sampling, cleaned.estimate, model.noise
+        bends, found = np.zeros((len(model.used), 3)), np.zeros((BANDS, 0), np.float32)
+        if not len(frames):
+            return cls(np.zeros((5, 0), np.float32), found, np.zeros(3), bends, np.zeros(2))
+        firsts = evenly(np.arange(0, max(len(frames) - 1, 1), 2), PAIRS)
+        picks = frames[np.union1d(firsts, np.minimum(firsts + 1, len(frames) - 1))]
+        predicted, down, across = (sample(picks) for sample in sampling.samplers(estimate.spline))
+        steepness = sampling.onto_block(estimate.steepness, picks)
+        residuals = cleaned.block[picks] - predicted
+        residuals[np.isinf(residuals)] = np.nan
+        if may_bend:
+            variances = noise.variance(predicted) + steepness * np.float32(noise.misfit)
+            bends[picks] = shared_by_cells(*whitened(residuals, down, across), variances)
+        if cleaned.specks is not None:
+            residuals[cleaned.specks[picks]] = np.nan
+        pairs = shared_by_pairs(residuals, sampling.origins[picks], noise)
+
+        roots = np.sqrt(model.weights[picks]).astype(np.float32)[:, None, None]
+        residuals *= roots
+        finest = np.full_like(residuals, np.nan)
+        # Sixth differences keep only the finest checkerboard, which optics hardly pass.
+        finest[:, 3:-3, 3:-3] = np.diff(np.diff(residuals, 6, 1), 6, 2) / math.comb(12, 6)
+        if len(picks) > 1 and cleaned.specks is not None:
+            grain = model.statistics.grain
+            variances = grain.variance(predicted) + steepness * np.float32(grain.misfit)
+            apart = residuals[1::2] - residuals[:-1:2]
+            found = energies(apart, variances[1::2] + variances[:-1:2])[:, np.isfinite(apart)][
+                :, ::7
+            ]
+        unexplained = (
+            np.nansum(np.abs(residuals) * steepness),
+            np.sum(steepness * np.isfinite(residuals)),
+        )
+        if cleaned.mending:
+            residuals = (cleaned.mending.frames[picks] - predicted) * roots
+        known = np.flatnonzero(np.isfinite(residuals))
+        known = known[:: (len(known) * probes // NOISE_SAMPLES) | 1]
+        parts = [a.flat[known] for a in (residuals, finest, predicted, steepness, down, across)]
+        return cls(
+            np.array([*parts[:4], parts[4] ** 2 + parts[5] ** 2]),
+            found,
+            pairs,
+            bends,
+            np.array(unexplained),
+        )
