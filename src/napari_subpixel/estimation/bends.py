@@ -10,6 +10,7 @@ from scipy import ndimage
 from ..model.bends import Bends
 from ..model.model import Model
 from ..model.motion import Motion
+from ..solver.solve import Estimate
 from .fields import CellSums, Smoothness, fitted_fields, whitened
 from .flow import first_flow
 from .outliers import Cleaned
@@ -44,6 +45,17 @@ def _with_motion(models: list[Model], motion: Motion) -> list[Model]:
     return [replace(model, motion=motion.with_mean_bend_as_shift()) for model in models]
 
 
+def _doubts(estimate: Estimate, model: Model) -> np.ndarray:
+    """Factors on the variance, which are large where the estimate's slopes are only its noise."""
+    statistics = model.statistics
+    # The squared slope of noise that fills a disc of as many frequencies as the estimate follows.
+    chance = 2 * np.pi * statistics.freedom**2 * statistics.grain.typical / statistics.frames
+    down, across = estimate.tile.scale
+    slopes = np.gradient(estimate.spline[::down, ::across])
+    steepness = ndimage.uniform_filter(slopes[0] ** 2 + slopes[1] ** 2, 7) + np.float32(1e-20)
+    return 1 / np.maximum(1 - np.float32(chance) / steepness, np.float32(1e-3))
+
+
 def _refined(models: list[Model], probes: list[Probes]) -> Motion:
     motion, anchor, cell = models[0].motion, models[0].anchor, FINEST_CELL
     while len(motion) * np.prod(motion.shape) > MOST_CELLS * np.prod(cell):
@@ -54,13 +66,16 @@ def _refined(models: list[Model], probes: list[Probes]) -> Motion:
         sampling, precision = cleaned.sampling, model.light.precision(model.noise)
         precision = precision.astype(np.float32)[:, None, None]
         samplers = sampling.samplers(cleaned.estimate.spline)
+        doubts = _doubts(cleaned.estimate, model)
         for batch in sampling.batches():
             predicted, down, across = (sample(batch) for sample in samplers)
+            doubt = sampling.onto_block(doubts, batch)
             residuals, down, across = whitened(cleaned.block[batch] - predicted, down, across)
             # Where the specimen also changes, the residual is more than noise, and says less.
             squares = np.nan_to_num(residuals, posinf=0, neginf=0) ** 2
             energy = ndimage.uniform_filter(squares, 5, axes=(1, 2))
             variances = np.maximum(model.noise.variance(predicted) / precision[batch], energy)
+            variances *= doubt
             residuals[~in_core[batch]] = np.nan
             with lock:
                 sums.add(batch, sampling.origins[batch], residuals, down, across, variances)

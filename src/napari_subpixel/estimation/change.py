@@ -8,6 +8,7 @@ wherever, and at whatever size of detail, it shows the same thing.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from ..model.model import Model
 from ..model.noise import OUTLYING
@@ -25,6 +26,8 @@ SHARPNESS_ALLOWANCE = 0.2
 LEAST_MISFIT = 0.04**2  # camera pixels squared, by which edges may be off in any estimate
 JUDGING_TOLERANCE = 0.05
 LEAST_HALO = 0.08  # Optics spread more than this of a point's light to the two pixels beside it.
+GREAT_CHANGE = 2.0  # standard deviations of the noise, at which a frame's weight is halved
+GREAT_STRAIN = 0.3  # likewise, the log of the area that a pixel covers on the reference frame
 LEAST_TRUST = 0.02
 VISIBLE = 0.3  # standard deviations of the noise; a smaller difference does not count as change
 # Shares of the frames that differ at a place. Chance reaches the first. From the second on, the
@@ -59,10 +62,10 @@ def mend(
     precision = model.light.precision(model.noise).astype(np.float32)[:, None, None]
 
     frames, trust = np.where(gross, np.float32(np.nan), block), np.ones_like(block)
-    start, proof = None, np.ones(1, np.float32)
+    proof, shapely = np.ones(1, np.float32), _unstrained(sampling)
     for _ in range(2):  # The second round readmits what a difference had made look wrong.
-        common = lenient.first(fuse(frames, sampling, weights, trust), start)
-        start, predicted = common.spectrum, sampling.sampler(common.spline)()
+        common = lenient.first(fuse(frames, sampling, weights, trust * shapely))
+        predicted = sampling.sampler(common.spline)()
         residuals, specks = block - predicted, np.zeros(block.shape, bool)
         doubts = np.array(sampling.onto_block(error_variance(common, model)))
         variances = grain.variance(predicted) / precision + doubts
@@ -72,6 +75,7 @@ def mend(
         variances = grain.variance(predicted + np.fmax(residuals, 0)) / precision
         shrinking = variances * proof, doubts, grain.colour
         change, differs = significant(residuals, *shrinking)
+        differs = _with_size(differs, change, variances)
         change += 0 * residuals
         frames, trust = predicted + residuals - change, np.maximum(1 - differs, LEAST_TRUST)
         restless = sampling.mean_on_tile(
@@ -90,9 +94,9 @@ def mend(
 
     # A frame that differs from most may still show what the anchor does.
     other, unlike = significant(residuals - own, *shrinking)
-    closer, k = np.maximum(differs - unlike, 0), model.anchor
+    closer, k = np.maximum(differs - _with_size(unlike, other, variances), 0), model.anchor
     frames += closer * (change - own - other)
-    trust = np.minimum(trust + closer, 1)
+    trust = np.minimum(trust + closer, 1) * shapely
     # Where frames drop out, the anchor takes their weight, for its values without their noise.
     lost = sampling.onto_block(
         sampling.mean_on_tile(1 - trust + 0 * change, weights), slice(k, k + 1)
@@ -100,6 +104,21 @@ def mend(
     trust[k] = 1 + np.float32(weights.sum() / weights[k]) * lost[0] ** 2
     frames[k] = predicted[k] + change[k] + (residuals[k] - change[k]) / trust[k]
     return specks, Mending(frames, trust, changes)
+
+
+def _with_size(differs: np.ndarray, change: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """`differs`, raised where any change is great: it is never taken out without a trace."""
+    energy = ndimage.uniform_filter(change**2, 5, axes=(1, 2)) / np.fmax(variances, 1e-20)
+    return 1 - (1 - differs) / (1 + np.minimum(energy / GREAT_CHANGE**2, 1e6) ** 2)
+
+
+def _unstrained(sampling: Sampling) -> np.ndarray:
+    """Weights that fall where a frame is stretched or squeezed, as it would draw a moiré there."""
+    if sampling.motion.bends is None:
+        return np.ones(1, np.float32)
+    down, across = np.gradient(np.nan_to_num(sampling.positions()), axis=(2, 3))
+    area = down[:, 0] * across[:, 1] - down[:, 1] * across[:, 0]
+    return 1 / (1 + np.square(np.square(np.log(np.maximum(area, 0.1)) / GREAT_STRAIN)))
 
 
 def error_variance(estimate: Estimate, model: Model) -> np.ndarray:

@@ -61,10 +61,12 @@ class Samples:
             bends[picks] = shared_by_cells(*whitened(residuals, down, across), variances)
         if cleaned.specks is not None:
             residuals[cleaned.specks[picks]] = np.nan
-        pairs = shared_by_pairs(residuals, sampling.origins[picks], noise)
+        # All frames share their difference from the moment that is shown, as they would a pattern.
+        mended = cleaned.mending.frames[picks] - predicted if cleaned.mending else residuals
+        pairs = shared_by_pairs(mended, sampling.origins[picks], noise)
 
         roots = np.sqrt(model.weights[picks]).astype(np.float32)[:, None, None]
-        residuals *= roots
+        residuals, mended = residuals * roots, mended * roots
         finest = np.full_like(residuals, np.nan)
         # Sixth differences keep only the finest checkerboard, which optics hardly pass.
         finest[:, 3:-3, 3:-3] = np.diff(np.diff(residuals, 6, 1), 6, 2) / math.comb(12, 6)
@@ -72,18 +74,15 @@ class Samples:
             grain = model.statistics.grain
             variances = grain.variance(predicted) + steepness * np.float32(grain.misfit)
             apart = residuals[1::2] - residuals[:-1:2]
-            found = energies(apart, variances[1::2] + variances[:-1:2])[:, np.isfinite(apart)][
-                :, ::7
-            ]
+            found = energies(apart, variances[1::2] + variances[:-1:2])
+            found = found[:, np.isfinite(apart)][:, ::7]
         unexplained = (
             np.nansum(np.abs(residuals) * steepness),
             np.sum(steepness * np.isfinite(residuals)),
         )
-        if cleaned.mending:
-            residuals = (cleaned.mending.frames[picks] - predicted) * roots
-        known = np.flatnonzero(np.isfinite(residuals))
+        known = np.flatnonzero(np.isfinite(mended))
         known = known[:: (len(known) * probes // NOISE_SAMPLES) | 1]
-        parts = [a.flat[known] for a in (residuals, finest, predicted, steepness, down, across)]
+        parts = [a.flat[known] for a in (mended, finest, predicted, steepness, down, across)]
         return cls(
             np.array([*parts[:4], parts[4] ** 2 + parts[5] ** 2]),
             found,
