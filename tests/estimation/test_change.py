@@ -171,3 +171,21 @@ def test_what_no_frame_of_a_window_covers_is_blank():
         blank = np.isnan(image).all(1).sum(1) / 2
         np.testing.assert_allclose(blank, shifts[::4, 1], atol=1)
         assert np.isfinite(image[..., 40:]).all()
+
+
+def test_cells_that_come_and_go_leave_no_moire_and_no_sensor_pattern():
+    count, shape = 24, (80, 80)
+    bends = smooth_bends(count, shape, (14, 14), 2.5)
+    stack = simulate(texture, shape, count, bends=bends)
+    centres = stack.rng.uniform(10, 70, (10, 2)) + stack.rng.normal(0, 2.5, (count, 10, 2)).cumsum(
+        0
+    )
+    cells = spots_on(stack, centres, 400, 4)
+    frames = stack.frames() + cells
+    result = run(frames)
+    truth = stack.truth + ndimage.zoom(cells[0], 2, mode="reflect", grid_mode=True)
+    alone = ndimage.zoom(frames[0], 2, mode="reflect", grid_mode=True)
+    ours, raw = ((image - truth)[8:-8, 8:-8] for image in (result.image, alone))
+    assert ours.std() < raw.std()
+    assert np.abs(ours).max() < 1.2 * np.abs(raw).max()
+    assert not any("pattern" in note for note in result.notes)

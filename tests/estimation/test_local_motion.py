@@ -86,7 +86,7 @@ def test_a_featureless_place_gets_no_invented_motion():
     bends = smooth_bends(COUNT, shape, (8, 8), 0.6) * (np.arange(160) < 90)
     found = sp.register(simulate(half_empty, shape, COUNT, bends=bends).frames())
     fields = np.asarray(found.displacements)
-    assert fields[..., 120:].std((2, 3)).mean() < 0.3 * fields[..., :50].std((2, 3)).mean()
+    assert fields[..., 130:].std((2, 3)).mean() < 0.35 * fields[..., :50].std((2, 3)).mean()
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from ..solver.solve import Solver
 from ..solver.tiles import core_image, grid_scale_for, tile_side
 from ..stack.threads import each
 from .blur import allowed_optics
+from .held_out import borne_out
 from .outliers import Cleaned, clean
 from .patches import patches_in
 from .probes import probe_scale
@@ -83,8 +84,13 @@ class Imager:
     _solved: dict[Region, Solved] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, model: Model, options: ImageOptions, region: Region) -> "Imager":
-        """The imager whose prior has chosen its strength for this `region` of the plane."""
+    def of(
+        cls, model: Model, options: ImageOptions, region: Region, share: float | None = None
+    ) -> "Imager":
+        """The imager whose prior has chosen its strength for this `region` of the plane.
+
+        The `Solver.share` is measured unless it is given.
+        """
         assert model.rings is not None
         # Even at scale 1 the frames' aliasing needs a finer grid; the image is then binned.
         scale, unit = tuple(max(size, 2) for size in options.scale), model.plane.unit
@@ -94,8 +100,11 @@ class Imager:
         threshold = None if options.threshold is None else options.threshold / unit
         prior = prior.tuned(partial(trial, model, region), threshold, options.cutoff_ratio)
         floor = -model.plane.level / unit if options.non_negative else None
-        solver = Solver(replace(prior, strength=options.strength), options.descent, floor)
-        return cls(model, options, solver, grid_scale_for(prior))
+        grid_scale = grid_scale_for(prior)
+        if share is None:
+            share = borne_out(model, Solver(prior), region, grid_scale) if prior.is_checked else 1
+        prior = replace(prior, strength=options.strength)
+        return cls(model, options, Solver(prior, options.descent, floor, share=share), grid_scale)
 
     @cached_property
     def ladder(self) -> Ladder:

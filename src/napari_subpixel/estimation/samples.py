@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from ..model.model import Model
 from ..stack.threads import evenly
@@ -12,6 +13,7 @@ from .fields import shared_by_cells, whitened
 from .outliers import Cleaned
 from .pairs import shared_by_pairs
 
+FINEST_REACH = 0.9  # camera pixels; the sigma of the squares of a sixth difference's weights
 PAIRS = 5  # of consecutive frames
 NOISE_SAMPLES = 12_000  # on all probes together; they give the variance to about 1%
 
@@ -22,9 +24,10 @@ class Samples:
 
     Attributes
     ----------
-    pixels : (5, N) array
+    pixels : (6, N) array
         For some pixels: the residual less the specimen's change; the residual's finest detail;
-        the predicted brightness; the steepness; and the squared gradient.
+        the predicted brightness; that of the pixels which make the finest detail; the steepness;
+        and the squared gradient.
     energies : (BANDS, M) array
         Around some pixels, that of the difference between consecutive frames, over the grain's.
     pairs : (3,) array
@@ -49,7 +52,7 @@ class Samples:
         sampling, estimate, noise = cleaned.sampling, cleaned.estimate, model.noise
         bends, found = np.zeros((len(model.used), 3)), np.zeros((BANDS, 0), np.float32)
         if not len(frames):
-            return cls(np.zeros((5, 0), np.float32), found, np.zeros(3), bends, np.zeros(2))
+            return cls(np.zeros((6, 0), np.float32), found, np.zeros(3), bends, np.zeros(2))
         firsts = evenly(np.arange(0, max(len(frames) - 1, 1), 2), PAIRS)
         picks = frames[np.union1d(firsts, np.minimum(firsts + 1, len(frames) - 1))]
         predicted, down, across = (sample(picks) for sample in sampling.samplers(estimate.spline))
@@ -82,9 +85,11 @@ class Samples:
         )
         known = np.flatnonzero(np.isfinite(mended))
         known = known[:: (len(known) * probes // NOISE_SAMPLES) | 1]
-        parts = [a.flat[known] for a in (mended, finest, predicted, steepness, down, across)]
+        around = ndimage.gaussian_filter(predicted, FINEST_REACH, radius=2, axes=(1, 2))
+        images = mended, finest, predicted, around, steepness, down, across
+        parts = [image.flat[known] for image in images]
         return cls(
-            np.array([*parts[:4], parts[4] ** 2 + parts[5] ** 2]),
+            np.array([*parts[:5], parts[5] ** 2 + parts[6] ** 2]),
             found,
             pairs,
             bends,

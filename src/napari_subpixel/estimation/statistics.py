@@ -28,13 +28,13 @@ def with_measured_statistics(model: Model, probes: Probes) -> Model:
     leverage = min(recovery.freedom / max(presence.sum(), 1), 0.95)
 
     pixels = np.hstack([probe.samples.pixels for probe in probes.solved])
-    residuals, finest, light, steepness, slopes = pixels
+    residuals, finest, light, around, steepness, slopes = pixels
     noise = grain = replace(model.noise, misfit=0)  # One frame leaves no residual to tell more.
     if used.sum() > 1 and light.size:
         kept = np.float32(np.sqrt(1 - leverage))
         noise = grain = Noise.fit(residuals / kept, light, steepness)
-        if (known := np.isfinite(finest)).mean() > 0.1:
-            grain = Noise.fit(finest[known] / kept, light[known], steepness[known])
+        if (known := np.isfinite(finest + around)).mean() > 0.1:
+            grain = Noise.fit(finest[known] / kept, around[known], steepness[known])
             grain = replace(grain, colour=_colour(probes, before.grain.typical / grain.typical))
         if noise.typical < grain.typical and probes.agreement.min() < 1:
             # Where change was taken out of the residuals, noise went with it.

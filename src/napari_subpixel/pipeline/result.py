@@ -220,7 +220,8 @@ class Result(Reportable):
             model = replace(model, optics=self.job.optics_with(psf))
         if isinstance(prior := imager.solver.prior, Huber):
             options = replace(options, threshold=prior.threshold * model.plane.unit)
-        return self._previewer.image(imager, Imager.of(model, options, region), region)
+        changed = Imager.of(model, options, region, imager.solver.share)
+        return self._previewer.image(imager, changed, region)
 
     @cached_property
     def uniform(self) -> Resampled:

@@ -72,6 +72,13 @@ def methods_of(result: Reportable) -> tuple[str, list[str]]:
         f"The maximum a posteriori image was estimated {how} under {prior}{cite(source)}. The "
         f"prior's strength was {strength} chosen from the frames' noise and spectrum{threshold}."
     )
+    if priors[0].is_checked:
+        shares = [imager.solver.share for imager in result.imagers.values() if imager]
+        amount = " to ".join(dict.fromkeys(f"{pick(shares):.0%}" for pick in (min, max)))
+        sentences.append(
+            f"Of what this prior added to the linear estimate, {amount} was kept: the share that "
+            "best predicted frames which were held out."
+        )
     psfs = options.psf if isinstance(options.psf, list) else [options.psf]
     blur = "; ".join(map(_described, psfs))
     narrowing = min(one.optics.narrowing for one in priors)

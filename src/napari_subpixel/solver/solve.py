@@ -56,12 +56,17 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Solver:
-    """Everything about the MAP problem but the frames. No value may be below `floor`, if given."""
+    """Everything about the MAP problem but the frames.
+
+    No value may be below `floor`, if given. The result goes a `share` of the way from the first
+    estimate to that of the prior's last round.
+    """
 
     prior: Prior
     descent: bool = False
     floor: float | None = None
     tolerance: float = TOLERANCE
+    share: float = 1.0
 
     @classmethod
     def neutral(cls, model: Model) -> "Solver":
@@ -103,7 +108,9 @@ class Solver:
             effort = EARLY_ROUND if left > 1 else LAST_ROUND
             estimate = self._solved(replace(first, penalty=penalty), history[-1], costs, *effort)
             costs, history = estimate.costs, [*history, estimate.spectrum]
-        return estimate
+        if self.share == 1:
+            return estimate
+        return replace(estimate, spectrum=history[0] + self.share * (history[-1] - history[0]))
 
     def resume(self, estimate: Estimate, fused: Fused) -> Estimate:
         """Go on from a finished estimate, after the frames have moved a little."""

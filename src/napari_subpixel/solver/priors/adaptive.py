@@ -47,6 +47,7 @@ CROSS = np.float32(np.sqrt(2) / 4)  # from the four corners to √2 times the mi
 @dataclass(frozen=True)
 class Adaptive(Wiener):
     rounds = 3
+    is_checked = True
     coarsest_grid = 4  # It sharpens edges past what the frames hold, for which it needs room.
     description = "a locally adaptive prior on the image's second derivatives"
 

@@ -38,6 +38,7 @@ class Prior:
     strength: float = 1.0  # the user's multiple of the weight
 
     rounds: ClassVar[int] = 0
+    is_checked: ClassVar[bool] = False  # Its rounds count as far as held-out frames bear them out.
     is_about_mean: ClassVar[bool] = False
     coarsest_grid: ClassVar[int] = 2  # the least scale that it may be solved at
     description: ClassVar[str]  # for the methods paragraph, like `source`
