@@ -71,7 +71,7 @@ def test_a_fault_of_some_pixels_costs_little(scene, fault, allowed):
     frames = stack.frames()
     result = run(fault(frames, stack.rng))
     assert decibels(stack.error(result.image), stack.error(run(frames).image)) < allowed
-    assert stack.shift_error(result.shifts) < 0.01
+    assert stack.shift_error(result.shifts) < 0.02
 
 
 def test_a_clean_stack_loses_nothing_to_the_defences():

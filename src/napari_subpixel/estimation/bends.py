@@ -80,6 +80,7 @@ def _refined(models: list[Model], probes: list[Probes]) -> Motion:
             with lock:
                 sums.add(batch, sampling.origins[batch], residuals, down, across, variances)
 
+    # The frames are not mended, as that would hide from the anchor how it differs from the others.
     for model, one in zip(models, probes, strict=True):
         sweep(model, one, partial(add, model), "Fitting the local motion", harmless=np.inf)
 

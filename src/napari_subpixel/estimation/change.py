@@ -69,7 +69,7 @@ def mend(
         residuals, specks = block - predicted, np.zeros(block.shape, bool)
         doubts = np.array(sampling.onto_block(error_variance(common, model)))
         variances = grain.variance(predicted) / precision + doubts
-        _find_specks(residuals, variances, np.float32(grain.tail), specks)
+        _find_specks(block, residuals, variances, np.float32(grain.tail), specks)
         residuals[specks | np.isinf(residuals)] = np.nan
         # A few photons on a dark background are no change, so they bring their own variance.
         variances = grain.variance(predicted + np.fmax(residuals, 0)) / precision
@@ -84,8 +84,13 @@ def mend(
         proof = sampling.onto_block(np.interp(restless, RESTLESS, (1, 0.5)).astype(np.float32))
 
     shown = model.shown * model.light.gain
-    own = fuse(change, sampling, shown / shown.max()).enlarged()
-    own = sampling.sampler(common.problem.blur.apply(own))()
+
+    def as_shown(images: np.ndarray) -> np.ndarray:
+        """The mean of the `images` that are shown, as each frame would see it."""
+        enlarged = fuse(images, sampling, shown / shown.max()).enlarged()
+        return sampling.sampler(common.problem.blur.apply(enlarged))()
+
+    own = as_shown(change)
     frames += own
     stands_out = sampling.mean_on_tile(change**2 / variances, shown) > 1
     changes = stands_out | (restless > RESTLESS[1])
@@ -98,10 +103,10 @@ def mend(
     frames += closer * (change - own - other)
     trust = np.minimum(trust + closer, 1) * shapely
     # Where frames drop out, the anchor takes their weight, for its values without their noise.
-    lost = sampling.onto_block(
-        sampling.mean_on_tile(1 - trust + 0 * change, weights), slice(k, k + 1)
-    )
-    trust[k] = 1 + np.float32(weights.sum() / weights[k]) * lost[0] ** 2
+    lost = sampling.onto_block(sampling.mean_on_tile(1 - trust + 0 * change, weights) ** 2)
+    trust[k] = 1 + np.float32(weights.sum() / weights[k]) * lost[k]
+    # Nothing there supports detail finer than the anchor's own.
+    frames += lost**2 * (as_shown(predicted + 0 * change) - predicted)
     frames[k] = predicted[k] + change[k] + (residuals[k] - change[k]) / trust[k]
     return specks, Mending(frames, trust, changes)
 
@@ -130,7 +135,11 @@ def error_variance(estimate: Estimate, model: Model) -> np.ndarray:
 
 @kernel()
 def _find_specks(
-    residuals: np.ndarray, variances: np.ndarray, tail: np.float32, specks: np.ndarray
+    block: np.ndarray,
+    residuals: np.ndarray,
+    variances: np.ndarray,
+    tail: np.float32,
+    specks: np.ndarray,
 ) -> None:
     """Mark the outliers that are thinner, along rows or columns, than optics can make a point."""
     count, rows, cols = residuals.shape
@@ -145,6 +154,10 @@ def _find_specks(
                 if abs(height) < OUTLYING * spread + tail * (sign > 0):
                     continue
                 for down, across in ((1, 0), (0, 1)):
+                    # It must be thin in the frame too, or it is the estimate that has a speck.
+                    sides = block[k, r - down, c - across] + block[k, r + down, c + across]
+                    if sign * (2 * block[k, r, c] - sides) < 0.5 * abs(height):
+                        continue
                     halo = 0.0
                     for beside in (image[r - down, c - across], image[r + down, c + across]):
                         halo += sign * beside if abs(beside) < np.inf else 0.0

@@ -19,6 +19,7 @@ EDGES = 0.5 * 2 ** (np.arange(-22, 1) / 2)
 # Tissue bends no more finely than the first along both axes. A raster scan may tremble from row to
 # row, but then hardly along its rows, below the second.
 FINEST_BEND, FINEST_ALONG_ROWS = 1 / 12, 1 / 50
+FINEST_ACROSS_ROWS = 1 / 7  # for the part of that tremor which points up or down
 SURE = 4.0  # standard errors by which a band must pass the noise
 CAUCHY = 2.5  # standard deviations at which a residual's weight is halved
 COARSE = 5  # camera pixels
@@ -103,6 +104,8 @@ class Smoothness:
         # A slow change pulls alike in many frames, which then prove no more than one does.
         alike = _likeness(seen[evenly(np.arange(len(seen)), 16)][..., rows.T @ is_beside @ cols])
         error = noise * np.sqrt(2 * (np.sum(trust**2, 0) + alike) / np.maximum(terms, 1))
+        # Rows that jump past each other cannot be told from fine detail, so none may.
+        may_bend = may_bend & (down < np.array([FINEST_ACROSS_ROWS, 1])[:, None, None])
         is_proved = may_bend & (power - noise > np.maximum(SURE * error, noise / 2))
         power = is_proved * (power - noise) * np.prod(sums.cell)
         for axis in (1, 2):  # A field that bends finely also bends broadly.

@@ -50,7 +50,7 @@ def first_flow(models: list[Model]) -> Motion:
     chained = {anchor: motion[[anchor]].relative_to(0)}
     for n in np.argsort(np.abs(others - anchor)).tolist():
         chained[int(others[n])] = steps[[n]].then(chained[int(nearer[n])])
-    start = Motion.joined([chained[k] for k in others])
+    start = Motion.joined([chained[k] for k in others.tolist()])
     found = flows(np.full_like(others, anchor), start, depth=1)
     return motion.with_frames(others, found.then(motion[[anchor]]))
 

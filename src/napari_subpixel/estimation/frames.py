@@ -41,7 +41,7 @@ def with_judged_frames(model: Model, probes: Probes) -> Model:
     blur = blur - np.quantile((blur + 2 * np.sqrt(step.variance[:, BLUR]))[jury], 0.25)
     blur_shows = (blur > 0) * blur**2 / step.variance[:, BLUR]
     # A frame that shows something else also lacks the scene's detail, but has detail of its own.
-    blur_shows *= blur_shows / pixels > left - usual
+    blur_shows *= blur_shows / pixels > np.maximum(left - usual, 0.3 * (left - 2))
     # A frame in use finds its own noise in the estimate, and so seems the sharper by this much.
     blur_shows = np.maximum(blur_shows - 16 - leverage * pixels / sparseness, 0)
     blurred = seen & (blur > MOST_BLUR) & (blur_shows > np.maximum(20, BLUR_MATTERS * pixels))

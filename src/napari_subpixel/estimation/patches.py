@@ -31,6 +31,12 @@ class DetailMap:
         step = min(-(-max(frame.shape) // THUMBNAIL_SIDE), min(frame.shape) // 2)
         return cls.of_thumbnail(frame[::step, ::step], step, motion)
 
+    def power_in(self, part: Region) -> float:
+        """The mean squared gradient."""
+        top, bottom, left, right = (max(edge, 0) // self.binning for edge in part)
+        patch = self.slopes[top : bottom + 1, left : right + 1]
+        return float(np.sum(patch**2)) / max(patch.size, 1)
+
     def best_corner(self, part: Region, height: int, width: int) -> tuple[int, int]:
         """The top and left of the patch of this size that holds most detail within `part`."""
         top, bottom, left, right = (edge // self.binning for edge in part)

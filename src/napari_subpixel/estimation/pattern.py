@@ -19,7 +19,7 @@ def with_fitted_pattern(model: Model, probes: Probes) -> Model:
     lock = threading.Lock()
 
     def add(cleaned: Cleaned, in_core: np.ndarray) -> None:
-        sampling, kept = cleaned.sampling, cleaned.recorded()
+        sampling, kept = cleaned.sampling, cleaned.agreed()
         predict = sampling.sampler(cleaned.estimate.spline)
         for k in np.flatnonzero(model.used).tolist():
             residual = kept[k] - predict(slice(k, k + 1))[0]
@@ -30,7 +30,7 @@ def with_fitted_pattern(model: Model, probes: Probes) -> Model:
                 totals[on_sensor] += np.where(known, residual, 0)[window] * (weight / gain)
                 precisions[on_sensor] += known[window] * (weight / gain**2)
 
-    sweep(model, probes, add, "Finding the sensor's pattern")
+    sweep(model, probes, add, "Finding the sensor's pattern", rough=probes.is_rough)
     if model.sensor.pattern is not None:
         totals += precisions * model.sensor.pattern
     pattern = _shrunk(totals, precisions, model.noise.typical)

@@ -78,6 +78,7 @@ class Probes:
     scope: Scope
     tiles: list[Grid]
     multiple: int
+    usual_detail: float  # see `Statistics`
     solved: tuple[Probe, ...] = ()
     is_rough: bool = True
 
@@ -87,9 +88,10 @@ class Probes:
         k, scale = model.anchor, probe_scale(model.optics, scope.scale)
         detail = DetailMap.of_thumbnail(survey.thumbnails[k], survey.binning, model.motion[[k]])
         cores = probe_cores(scope.region, scale, model.plane.count, detail, multiple)
-        return cls(
-            model, survey, scope, [Grid.around(core, scale, RIM) for core in cores], multiple
-        )
+        tiles = [Grid.around(core, scale, RIM) for core in cores]
+        probed = np.mean([detail.power_in(core) for core in cores]) + 1e-30
+        usual = float(np.clip(detail.power_in(scope.region) / probed, 0.2, 1))
+        return cls(model, survey, scope, tiles, multiple, usual)
 
     def are_too_few(self, model: Model) -> bool:
         """Whether the shifts that these probes gave to `model` are too unsure."""

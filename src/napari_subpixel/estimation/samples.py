@@ -60,19 +60,22 @@ class Samples:
         residuals = cleaned.block[picks] - predicted
         residuals[np.isinf(residuals)] = np.nan
         if may_bend:
-            variances = noise.variance(predicted) + steepness * np.float32(noise.misfit)
-            bends[picks] = shared_by_cells(*whitened(residuals, down, across), variances)
+            variances = noise.variance(predicted[::2]) + steepness[::2] * np.float32(noise.misfit)
+            images = whitened(residuals[::2], down[::2], across[::2])
+            bends[picks[::2]] = shared_by_cells(*images, variances)
         if cleaned.specks is not None:
             residuals[cleaned.specks[picks]] = np.nan
         # All frames share their difference from the moment that is shown, as they would a pattern.
-        mended = cleaned.mending.frames[picks] - predicted if cleaned.mending else residuals
+        mended = residuals
+        if mending := cleaned.mending:
+            mended = (mending.frames[picks] - predicted) * np.sqrt(mending.trust[picks].clip(0, 1))
         pairs = shared_by_pairs(mended, sampling.origins[picks], noise)
 
         roots = np.sqrt(model.weights[picks]).astype(np.float32)[:, None, None]
         residuals, mended = residuals * roots, mended * roots
         finest = np.full_like(residuals, np.nan)
         # Sixth differences keep only the finest checkerboard, which optics hardly pass.
-        finest[:, 3:-3, 3:-3] = np.diff(np.diff(residuals, 6, 1), 6, 2) / math.comb(12, 6)
+        finest[::2, 3:-3, 3:-3] = np.diff(np.diff(residuals[::2], 6, 1), 6, 2) / math.comb(12, 6)
         if len(picks) > 1 and cleaned.specks is not None:
             grain = model.statistics.grain
             variances = grain.variance(predicted) + steepness * np.float32(grain.misfit)
@@ -85,7 +88,8 @@ class Samples:
         )
         known = np.flatnonzero(np.isfinite(mended))
         known = known[:: (len(known) * probes // NOISE_SAMPLES) | 1]
-        around = ndimage.gaussian_filter(predicted, FINEST_REACH, radius=2, axes=(1, 2))
+        around = predicted.copy()
+        around[::2] = ndimage.gaussian_filter(predicted[::2], FINEST_REACH, radius=2, axes=(1, 2))
         images = mended, finest, predicted, around, steepness, down, across
         parts = [image.flat[known] for image in images]
         return cls(

@@ -12,6 +12,8 @@ from .rings import Recovery, ring_powers
 
 SPARSEST = 30.0  # With a prior weakened more than this, the probes converge slowly and no better.
 BACKGROUND = 3.0  # In a sparse field, up to this many times the median steepness is background.
+RISING = 1.7, 2.5  # ratios of the two coarsest bands, between which noise turns into change
+WHITE = 0.93  # Residuals whose finest detail is this share of their size are white noise.
 QUIET_ENERGIES = np.array([0.8, 0.8, 0.8, 0.7])  # what white noise gives at the 30th percentile
 
 
@@ -33,10 +35,15 @@ def with_measured_statistics(model: Model, probes: Probes) -> Model:
     if used.sum() > 1 and light.size:
         kept = np.float32(np.sqrt(1 - leverage))
         noise = grain = Noise.fit(residuals / kept, light, steepness)
-        if (known := np.isfinite(finest + around)).mean() > 0.1:
+        known, is_mended = np.isfinite(finest + around), probes.agreement.min() < 1
+        # In a still specimen the residuals are nothing but grain.
+        if known.mean() > 0.1 and (
+            is_mended or np.abs(finest[known]).mean() < WHITE * np.abs(residuals).mean()
+        ):
             grain = Noise.fit(finest[known] / kept, around[known], steepness[known])
+        if known.any():
             grain = replace(grain, colour=_colour(probes, before.grain.typical / grain.typical))
-        if noise.typical < grain.typical and probes.agreement.min() < 1:
+        if noise.typical < grain.typical and is_mended:
             # Where change was taken out of the residuals, noise went with it.
             noise = replace(grain, misfit=noise.misfit)
     unexplained = np.sum([probe.samples.unexplained for probe in probes.solved], axis=0)
@@ -55,6 +62,7 @@ def with_measured_statistics(model: Model, probes: Probes) -> Model:
         sparseness=sparseness,
         background=background * min((sparseness - 1) / 3, 1),
         leverage=leverage,
+        usual_detail=probes.usual_detail,
         changing=probes.changing,
         unexplained=0.0 if probes.is_rough else float(unexplained[0] / (unexplained[1] + 1e-30)),
     )
@@ -69,7 +77,10 @@ def _colour(probes: Probes, ratio: float) -> tuple[float, ...]:
     found = np.hstack([probe.samples.energies for probe in probes.solved])
     if not found.size:
         return probes.model.statistics.grain.colour
-    return tuple(np.maximum(np.quantile(found, 0.3, axis=1) * ratio / QUIET_ENERGIES, 1).tolist())
+    excess = np.maximum(np.quantile(found, 0.3, axis=1) * ratio / QUIET_ENERGIES - 1, 0)
+    # Noise that neighbours share levels off at coarse detail. What keeps rising is the specimen.
+    levels_off = np.interp((1 + excess[-1]) / (1 + excess[-2]), RISING, (1, 0))
+    return tuple((1 + levels_off * excess).tolist())
 
 
 def _powers(probe: Probe) -> np.ndarray:

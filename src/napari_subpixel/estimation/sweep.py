@@ -21,15 +21,16 @@ def sweep(
     visit: Callable[[Cleaned, np.ndarray], None],
     stage: str,
     harmless: float = HARMLESS,
+    rough: bool = True,
 ) -> None:
     """Solve each tile, and `visit` it with the pixels of its block that no other tile gets.
 
-    The frames are not mended, as that would hide from the anchor how it differs from the others.
+    `harmless` and `rough` are as for `clean`.
     """
     solver, scale = Solver.neutral(model), probes.tiles[0].scale
 
     def solve(core: Region) -> None:
-        cleaned = clean(model, solver.tile(core, scale), solver, None, harmless, rough=True)
+        cleaned = clean(model, solver.tile(core, scale), solver, None, harmless, rough)
         in_core = np.zeros(cleaned.sampling.tile.shape, bool)
         in_core[cleaned.sampling.tile.inner()] = True
         visit(cleaned, cleaned.sampling.onto_block(in_core))

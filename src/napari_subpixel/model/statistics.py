@@ -26,6 +26,7 @@ class Statistics:
     background : the steepness below which an estimate holds only noise
     leverage : the share of a frame's own noise that an estimate follows
     changing : the share of the probes' area in which the specimen changes
+    usual_detail : the power of the field's detail over that of the probes, which have the most
     unexplained : the mean size of the residuals where the detail lies; 0 until it is known
     """
 
@@ -40,6 +41,7 @@ class Statistics:
     background: float = 0.0
     leverage: float = 0.0
     changing: float = 0.0
+    usual_detail: float = 1.0
     unexplained: float = 0.0
 
     def averaging_out(self) -> "Statistics":

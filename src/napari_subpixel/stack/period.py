@@ -1,10 +1,13 @@
 """Finding pages that repeat, as they do when channels or z-planes are stored in turn."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .stack import Stack
 
 PAGES = 48  # The first pages are compared, so the longest period found is a third of this.
+FIRST_PAGES = 7  # If these are all alike, no more are read.
 SIDE = 96  # The pixels of a page's sketch, along each axis.
 MOST_BINNED = 4  # Camera pixels in one of those.
 # Pages one period apart must correlate at least this well, once they are aligned.
@@ -16,30 +19,15 @@ UNLIKE = 0.75
 
 def find_period(stack: Stack, most_binned: int = MOST_BINNED) -> int | None:
     """After how many steps along T the picture plainly recurs, if those between show others."""
-    from scipy import fft
-
     count = min(stack.sizes["T"], PAGES)
     if count < 6:
         return None
-    sketches = _sketches(stack, count, most_binned)
-    shape = [fft.next_fast_len(size + size // 2, real=True) for size in sketches.shape[1:]]
-    contrasts = np.sqrt((sketches**2).sum((1, 2))) + np.finfo(float).tiny
-    spectra = fft.rfft2((sketches / contrasts[:, None, None]).astype(np.float32), shape)
-
-    # A shifted page overlaps the other only in part, which must not count against it.
-    shifts = [np.abs(fft.fftfreq(size) * size) for size in shape]
-    overlap = np.outer(1 - shifts[0] / sketches.shape[1], 1 - shifts[1] / sketches.shape[2])
-    boost = 1 / np.maximum(overlap, 0.7).astype(np.float32)
-
-    def likeness(some: slice, others: slice) -> np.ndarray:
-        """Each pair's correlation at its best shift, lowered where their contrasts differ."""
-        best = (boost * fft.irfft2(spectra[some] * spectra[others].conj(), shape)).max((1, 2))
-        pair = np.broadcast_arrays(contrasts[some], contrasts[others])
-        return best * np.sqrt(np.minimum(*pair) / np.maximum(*pair))
-
-    to_middle = np.sort(likeness(slice(None), slice(count // 2, count // 2 + 1)))
-    if to_middle[count // 8] > UNLIKE:  # Nearly all pages are alike, as in most stacks.
-        return None
+    for some in dict.fromkeys((min(count, FIRST_PAGES), count)):
+        sketches = _sketches(stack, some, most_binned)
+        likeness = _comparison(sketches)
+        to_middle = np.sort(likeness(slice(None), slice(some // 2, some // 2 + 1)))
+        if to_middle[some // 8] > UNLIKE:  # Nearly all pages are alike, as in most stacks.
+            return None
     lags = np.arange(1, count // 3 + 2)
     pairs = {int(lag): likeness(slice(lag, None), slice(-lag)) for lag in lags}
     # The upper quartile, because a channel or a plane that is empty is like nothing.
@@ -60,6 +48,27 @@ def find_period(stack: Stack, most_binned: int = MOST_BINNED) -> int | None:
     return period if is_plain else None
 
 
+def _comparison(sketches: np.ndarray) -> Callable[[slice, slice], np.ndarray]:
+    """A function for pairs' correlation at their best shift, lowered where contrasts differ."""
+    from scipy import fft
+
+    shape = [fft.next_fast_len(size + size // 2, real=True) for size in sketches.shape[1:]]
+    contrasts = np.sqrt((sketches**2).sum((1, 2))) + np.finfo(float).tiny
+    spectra = fft.rfft2((sketches / contrasts[:, None, None]).astype(np.float32), shape)
+
+    # A shifted page overlaps the other only in part, which must not count against it.
+    shifts = [np.abs(fft.fftfreq(size) * size) for size in shape]
+    overlap = np.outer(1 - shifts[0] / sketches.shape[1], 1 - shifts[1] / sketches.shape[2])
+    boost = 1 / np.maximum(overlap, 0.7).astype(np.float32)
+
+    def likeness(some: slice, others: slice) -> np.ndarray:
+        best = (boost * fft.irfft2(spectra[some] * spectra[others].conj(), shape)).max((1, 2))
+        pair = np.broadcast_arrays(contrasts[some], contrasts[others])
+        return best * np.sqrt(np.minimum(*pair) / np.maximum(*pair))
+
+    return likeness
+
+
 def _sketches(stack: Stack, count: int, most_binned: int) -> np.ndarray:
     """Small, band-passed pictures, (count, rows, columns), of the pages' middles."""
     from scipy import ndimage
@@ -72,9 +81,10 @@ def _sketches(stack: Stack, count: int, most_binned: int) -> np.ndarray:
     key[stack.axes.index("T")] = slice(count)
     order = [stack.axes.index(axis) for axis in "TYX"]
     pages = np.moveaxis(np.asarray(stack[tuple(key)]), order, (0, 1, 2))
-    pages = np.nan_to_num(pages.astype(float), posinf=0, neginf=0)
+    pages = np.nan_to_num(pages.astype(np.result_type(pages, np.float32)), posinf=0, neginf=0)
     # A cosmic ray must not outshine the picture, so the brightest pixels are levelled.
     pages = np.minimum(pages, np.quantile(pages[:, ::bins, ::bins], 0.99, (1, 2), keepdims=True))
-    pages = pages.reshape(count, pages.shape[1] // bins, bins, -1, bins).mean((2, 4))
+    pages = pages.reshape(count, pages.shape[1] // bins, bins, -1).sum(2, float)
+    pages = pages.reshape(*pages.shape[:2], -1, bins) @ np.ones(bins)
     pages = ndimage.gaussian_filter(pages, (0, 1.5, 1.5))
     return pages - ndimage.uniform_filter(pages, (1, 21, 21))

@@ -51,7 +51,10 @@ class Prior:
         rows, cols, area, transfer = optics.band(scale)
         stiffness = prior.stiffness(rows, cols) * math.prod(scale) / frames
         mean = gaussian((rows, cols), INTERPOLATION_SIGMA) * cls.is_about_mean
-        scene = area * statistics.spectrum.at(rows[:, None] ** 2 + cols**2)
+        # One weight must serve the whole field, and not only its most detailed parts.
+        scene = (
+            area * statistics.spectrum.at(rows[:, None] ** 2 + cols**2) * statistics.usual_detail
+        )
         noise = area * statistics.variance / frames
         weight = Response(transfer, stiffness, mean).best_weight(scene, noise, transfer)
         return replace(prior, weight=weight)
