@@ -11,6 +11,7 @@ from .gui.enhance import enhance as enhance
 from .model.psf import Airy as Airy
 from .model.psf import MeasuredPSF as MeasuredPSF
 from .multilevel.levels import Level as Level
+from .pipeline.motion_record import registration_from_record as registration_from_record
 from .pipeline.options import Options as Options
 from .pipeline.orientation import orient_shifts as orient_shifts
 from .pipeline.quick import quick_verdict as quick_verdict

@@ -1,6 +1,6 @@
 """The motion of a stack, as users get it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from ..model.motion import Motion
 from ..model.motions import KINDS
-from ..model.status import reasons_for
+from ..model.status import Status, reasons_for
 from ..stack.axes import as_stack
 from ..stack.errors import InputError
 
@@ -35,6 +35,16 @@ class Registration:
     has_positions: bool
     is_local: bool = False  # Local motion was asked for, even if none was found.
 
+    @classmethod
+    def of(
+        cls, motions: list[Motion], reference: int | None = None, has_positions: bool = False
+    ) -> "Registration":
+        """Of motions that are known, one for each stage position. Every placed frame counts."""
+        statuses = [np.where(one.placed, Status.USED, Status.NOT_GIVEN) for one in motions]
+        unknown = [np.full(len(one), np.nan) for one in motions]
+        reference = int(motions[0].placed.argmax()) if reference is None else reference
+        return cls(motions, unknown, statuses, [{} for _ in motions], reference, has_positions)
+
     def _joined(self, values: Iterable[np.ndarray]) -> np.ndarray:
         return np.array(list(values))[slice(None) if self.has_positions else 0]
 
@@ -49,9 +59,14 @@ class Registration:
         return self.motions[0].shape
 
     @property
+    def has_bends(self) -> bool:
+        """Whether any frame has local motion, which `shifts` and `transforms` do not hold."""
+        return any(motion.bends for motion in self.motions)
+
+    @property
     def motion(self) -> str:
         """The kind of motion: "translation", "rigid", "affine" or "local"."""
-        if self.is_local or any(motion.bends for motion in self.motions):
+        if self.is_local or self.has_bends:
             return "local"
         return max((motion.kind for motion in self.motions), key=KINDS.index)
 
@@ -65,6 +80,7 @@ class Registration:
         """(T, 2, rows, cols) local motion in camera pixels, as a dask array.
 
         A pixel lies on the reference frame where its transform puts it, plus this displacement.
+        It is zero for a movie, whose windows each have a local motion of their own.
         """
         import dask.array as da
 
@@ -152,17 +168,37 @@ class Registration:
 
         With stage positions the points are (N, 4), with the position first.
         """
-        moved, leading = np.array(points, float), self.reasons.shape
-        if moved.ndim != 2 or moved.shape[1] != len(leading) + 2:
+        moved = np.array(points, float)
+        for here, motion in self._motions_at(moved):
+            moved[here, -2:] = motion.to_reference(moved[here, None, -2:])[:, 0]
+        return moved
+
+    def displacements_at(self, points: Any) -> np.ndarray:
+        """(N, 2) the `displacements` at points, which are given as for `apply_to_points`."""
+        points = np.asarray(points, float)
+        moves = np.empty((len(points), 2))
+        for here, motion in self._motions_at(points):
+            places = points[here, None, -2:]
+            whole, rigid = motion.to_reference(places), motion.without_bends().to_reference(places)
+            moves[here] = (whole - rigid)[:, 0]
+        return moves
+
+    def _motions_at(self, points: np.ndarray) -> Iterator[tuple[np.ndarray, Motion]]:
+        """The numbers of the points in each frame that has any, and that frame's motion."""
+        leading = self.transforms.shape[:-2]
+        if points.ndim != 2 or points.shape[1] != len(leading) + 2:
             names = ("position", "frame")[-len(leading) :]
             raise InputError(f"Each point needs its {', '.join(names)}, row and column.")
-        frames = np.rint(moved[:, :-2]).astype(int)
+        frames = np.rint(points[:, :-2]).astype(int)
         if np.any((frames < 0) | (frames >= leading)):
             raise InputError(f"Some points lie outside the {leading[-1]} registered frames.")
-        for position, motion in enumerate(self.motions):
-            here = frames[:, 0] * self.has_positions == position
-            moved[here, -2:] = motion[frames[here, -1]].to_reference(moved[here, -2:])
-        return moved
+        # Frame by frame, since picking a motion for each point would copy a field for each.
+        numbers = np.ravel_multi_index(tuple(frames.T), leading)
+        order = np.argsort(numbers)
+        found, firsts = np.unique(numbers[order], return_index=True)
+        for number, here in zip(found.tolist(), np.split(order, firsts)[1:], strict=True):
+            position, k = divmod(number, leading[-1])
+            yield here, self.motions[position][k : k + 1]
 
 
 def _displacements(motions: list[Motion], block_id: tuple[int, ...] = ()) -> np.ndarray:

@@ -13,7 +13,7 @@ from ..stack.stack import Stack
 from .damage import reading
 from .layout import squeeze
 from .series import choose_series
-from .stored import NAMESPACE, restore
+from .stored import ATTACHMENT_ARRAY, NAMESPACE, restore
 from .units import factor, spacing_from
 
 
@@ -34,7 +34,9 @@ def read_zarr(path: Path, series: int | None = None) -> Stack:
             )
         stack = choose_series([_image(image) for image in images], series)
         stored = root.attrs.get(NAMESPACE) if series is None else None
-        return restore(stack, None if stored is None else str(stored))
+        if stored is None:
+            return restore(stack, None)
+        return restore(stack, str(stored), np.asarray(root.get(ATTACHMENT_ARRAY, ())).tobytes())
 
 
 def _image(path: Path) -> Stack:

@@ -46,10 +46,17 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def unpack(packed: str) -> np.ndarray:
-    """An array that a record holds."""
+def pack(*arrays: Any) -> str:
+    """Arrays as text that a record can hold."""
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, *map(np.asarray, arrays))
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def unpack(packed: str, number: int = 0) -> np.ndarray:
+    """One of the arrays that were packed."""
     with np.load(io.BytesIO(base64.b64decode(packed)), allow_pickle=False) as arrays:
-        return arrays["arr_0"]
+        return arrays[f"arr_{number}"]
 
 
 def _whereabouts(stack: Stack) -> dict[str, Any]:
@@ -65,11 +72,9 @@ def encode_array(array: Any) -> dict[str, Any]:
     entry: dict[str, Any] = {"kind": "array", "shape": plain(array.shape)}
     if isinstance(array, Stack) and array.source is not None:
         entry |= {**_whereabouts(array), "sha256": _checksum(array)}
-    if math.prod(array.shape) * array.dtype.itemsize <= LARGEST_TRIED:
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, np.asarray(array))
-        if len(packed := base64.b64encode(buffer.getvalue()).decode()) <= LARGEST_KEPT:
-            entry["packed"] = packed
+    is_tried = math.prod(array.shape) * array.dtype.itemsize <= LARGEST_TRIED
+    if is_tried and len(packed := pack(array)) <= LARGEST_KEPT:
+        entry["packed"] = packed
     return entry
 
 

@@ -1,33 +1,74 @@
-"""What our own files carry beside the standard metadata: the array's layout and the record."""
+"""What our own files carry beside the standard metadata: the array's layout and the record.
 
+Local motion can take tens of megabytes, which is more than other programs accept in a header. So it
+is kept apart, as an attachment, and the header says only where in that it lies.
+"""
+
+import base64
 import json
-from dataclasses import replace
+import zlib
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from ..stack.stack import Stack
 from .layout import arrange, squeeze
 
 FORMAT_VERSION = 1
 NAMESPACE = "napari-subpixel"
+ATTACHED = "attached"  # The `kind` of a record's entries whose `packed` goes into the attachment.
+ATTACHMENT_TAG = 65123  # of a TIFF's first page, in the range that is free for private use
+ATTACHMENT_ARRAY = f"{NAMESPACE}-attachment"  # of a Zarr's root group
 
 
-def to_stored(stack: Stack) -> str:
-    """The text to keep in a file of `stack`: JSON in plain ASCII."""
+@dataclass(frozen=True)
+class Stored:
+    """JSON in plain ASCII for the header, and the attachment, which is usually empty."""
+
+    text: str
+    attachment: bytes = b""
+
+
+def to_stored(stack: Stack) -> Stored:
+    """What to keep in a file of `stack`."""
+    attachment = bytearray()
     stored = {
         "format_version": FORMAT_VERSION,
         "axes": stack.axes,
         "shape": [int(size) for size in stack.shape],
         "channel_names": [str(name) for name in stack.channel_names],
-        "record": stack.record,
+        "record": _detached(stack.record, attachment),
     }
-    return json.dumps(stored, separators=(",", ":"))
+    return Stored(json.dumps(stored, separators=(",", ":")), bytes(attachment))
 
 
-def restore(stack: Stack, text: str | None) -> Stack:
+def _detached(entry: Any, attachment: bytearray) -> Any:
+    """A record without the bytes that this adds to `attachment`."""
+    if not isinstance(entry, dict):
+        return entry
+    entry = {name: _detached(part, attachment) for name, part in entry.items()}
+    if entry.get("kind") == ATTACHED and "packed" in entry:
+        content = base64.b64decode(entry.pop("packed"))
+        entry["place"] = [len(attachment), len(content), zlib.crc32(content)]
+        attachment += content
+    return entry
+
+
+def _attached(attachment: bytes, entry: dict[str, Any]) -> dict[str, Any]:
+    """The entry with its bytes again, unless they are lost or damaged."""
+    if entry.get("kind") == ATTACHED and "place" in entry:
+        start, length, checksum = entry.pop("place")
+        if zlib.crc32(content := attachment[start : start + length]) == checksum:
+            entry["packed"] = base64.b64encode(content).decode()
+    return entry
+
+
+def restore(stack: Stack, text: str | None, attachment: bytes = b"") -> Stack:
     """The stack with the axes and record that `text` keeps, or as it is if there is no text."""
     stack = squeeze(stack)
     if text is None:
         return stack
-    stored = json.loads(text)
+    stored = json.loads(text, object_hook=partial(_attached, attachment))
     if stored["format_version"] > FORMAT_VERSION:
         note = "A later napari-subpixel wrote this file. Update to read the record of its run."
         return replace(stack, notes=(*stack.notes, note))

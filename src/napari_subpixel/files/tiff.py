@@ -20,7 +20,7 @@ from .layout import squeeze
 from .planes import Planes
 from .scanimage import arrange_pages, read_settings
 from .series import append, appended, choose_series, origins
-from .stored import NAMESPACE, restore
+from .stored import ATTACHMENT_TAG, NAMESPACE, restore
 from .tiff_damage import check_whole, is_excerpt
 from .tiff_metadata import describe_image, describe_ome
 from .tiff_pages import Page, locate, locate_page
@@ -83,7 +83,11 @@ def _read_part(path: Path, series: int | None) -> tuple[Stack, dict[str, Any]]:
             stacks = [replace(whole, notes=(note,))]
         stack = choose_series(stacks, series, "P" if len(ome) else "Q")
         stored = ome.findtext(f".//{{*}}CommentAnnotation[@Namespace='{NAMESPACE}']/{{*}}Value")
-        return restore(stack, stored if series is None else None), contents.scanimage
+        if stored is None or series is not None:
+            return restore(stack, None), contents.scanimage
+        with tifffile.TiffFile(path) as tiff:
+            attachment = tiff.pages.first.tags.valueof(ATTACHMENT_TAG, b"")
+        return restore(stack, stored, attachment), contents.scanimage
 
 
 @lru_cache(maxsize=32)

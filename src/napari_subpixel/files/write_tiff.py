@@ -10,7 +10,7 @@ import tifffile
 
 from ..stack.stack import Stack
 from .blocks import store
-from .stored import NAMESPACE
+from .stored import ATTACHMENT_TAG, NAMESPACE, Stored
 
 # A classic TIFF ends at 4 GiB. The rest is room for the pages' headers and the record.
 LARGEST_CLASSIC = 3 * 2**30
@@ -37,16 +37,17 @@ class TiffTarget:
                 file.write(np.ascontiguousarray(block[index]).data)
 
 
-def write_tiff(path: Path, stack: Stack, dtype: np.dtype, stored: str, client: Any) -> int:
+def write_tiff(path: Path, stack: Stack, dtype: np.dtype, stored: Stored, client: Any) -> int:
     """Write a stack whose axes are PTCZYXS. Returns the number of values that were clipped."""
     return store(stack.data, _create(path, stack, dtype, stored), dtype, client)
 
 
-def _create(path: Path, stack: Stack, dtype: np.dtype, stored: str) -> TiffTarget:
+def _create(path: Path, stack: Stack, dtype: np.dtype, stored: Stored) -> TiffTarget:
     """Lay out the file. Each stage position is an OME image."""
     positions, *shape, colours = stack.shape
     metadata = _metadata(stack) | {"axes": "TCZYXS" if colours > 1 else "TCZYX"}
-    annotation = {"CommentAnnotation": {"Namespace": NAMESPACE, "Value": stored}}
+    annotation = {"CommentAnnotation": {"Namespace": NAMESPACE, "Value": stored.text}}
+    attachment = ATTACHMENT_TAG, tifffile.DATATYPE.UNDEFINED, None, stored.attachment, True
     # ImageJ's own reader knows no OME, and takes the pixel size from the resolution.
     sides = [stack.spacing.get(axis) for axis in "XY"]
     per_cm = [1e4 / side for side in sides if side]
@@ -62,6 +63,7 @@ def _create(path: Path, stack: Stack, dtype: np.dtype, stored: str) -> TiffTarge
                 resolution=(per_cm[0], per_cm[-1]) if per_cm else (per_step[0], per_step[1]),
                 resolutionunit="centimeter" if per_cm else "none",
                 metadata=metadata | _places(stack, position) | ({} if position else annotation),
+                extratags=[attachment] if stored.attachment and not position else [],
                 returnoffset=True,
             )
             assert place is not None

@@ -16,7 +16,7 @@ import zarr
 from ..stack.stack import Stack
 from .blocks import store
 from .pyramid import CHUNK_SIDE, fill_levels, level_count
-from .stored import NAMESPACE
+from .stored import ATTACHMENT_ARRAY, NAMESPACE, Stored
 
 # Green, magenta, cyan, yellow, red and blue, as the plugin's own layers have them.
 CHANNEL_COLOURS = ("00FF00", "FF00FF", "00FFFF", "FFFF00", "FF0000", "0000FF")
@@ -40,7 +40,7 @@ class ZarrTarget:
 
 
 def write_zarr(
-    path: Path, stack: Stack, dtype: np.dtype, stored: str, client: Any, *, is_rgb: bool
+    path: Path, stack: Stack, dtype: np.dtype, stored: Stored, client: Any, *, is_rgb: bool
 ) -> int:
     """Write a stack whose axes are PTCZYXS, with one colour. Returns the values clipped."""
     count = stack.sizes["P"]
@@ -52,7 +52,10 @@ def write_zarr(
         channels = _channels(fill_levels(levels, axes, client), stack.channel_names, is_rgb)
         zarr.open_group(folder, mode="r+").attrs["omero"] = {"channels": channels}
     root = zarr.open_group(path, zarr_format=2)
-    root.attrs[NAMESPACE] = stored
+    root.attrs[NAMESPACE] = stored.text
+    if stored.attachment:
+        content = np.frombuffer(stored.attachment, np.uint8)
+        root.create_array(ATTACHMENT_ARRAY, data=content, chunks=content.shape, compressors=None)
     if count > 1:
         root.attrs["bioformats2raw.layout"] = 3
         root.create_group("OME", attributes={"series": [folder.name for folder in folders]})

@@ -8,6 +8,7 @@ from typing import Any, get_type_hints
 
 import numpy as np
 
+from ..estimation.registration import Registration
 from ..model.grid import Scale
 from ..model.psf import Airy, MeasuredPSF
 from ..stack.errors import InputError
@@ -64,6 +65,7 @@ def checked(options: Options, stack: Stack) -> Options:
         scale=scale[0] if scale[0] == scale[1] else (scale[0], scale[1]),
         axes=stack.axes,
         psf=_checked_psf(options, stack, channels),
+        registration=_start_of(options),
         reference=None
         if options.reference is None
         else _index(options.reference, "reference frame", count),
@@ -74,6 +76,14 @@ def checked(options: Options, stack: Stack) -> Options:
         window_step=_optional_count(options, "window_step", 1, math.inf),
         tile_size=_optional_count(options, "tile_size", SMALLEST_TILE, math.inf),
     )
+
+
+def _start_of(options: Options) -> Any:
+    """The given motion. A movie that refines it leaves the specimen its own changes of shape."""
+    given = getattr(options.registration, "registration", options.registration)  # of a Result
+    if isinstance(given, Registration) and options.window and options.refine:
+        return replace(given, motions=[motion.without_bends() for motion in given.motions])
+    return given
 
 
 def scale_of(scale: Any) -> Scale:

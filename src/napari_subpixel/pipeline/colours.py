@@ -43,7 +43,7 @@ def with_aligned_colours(job: Job, imagers: Imagers) -> tuple[Imagers, float]:
 
 def _detail(imager: Imager) -> np.ndarray:
     """The fine detail in the middle of the field at scale 2, with a contrast of 1."""
-    options = replace(imager.options, scale=(2, 2), is_multilevel=False)
+    options = replace(imager.options, scale=(2, 2), is_multilevel=False, blanks_unseen=False)
     (middle,) = patches_in(whole(imager.model.plane.shape), SIDE, 1)
     image = Imager(imager.model, options, imager.solver, (2, 2)).image(middle).astype(float)
     detail = ndimage.gaussian_filter(image, 0.8) - ndimage.gaussian_filter(image, 2.5)

@@ -1,5 +1,6 @@
 """Motion that the user already knows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -52,11 +53,12 @@ def given_motions(given: Any, stack: Stack) -> list[Any]:
             "The registration moves frames by millions of pixels. Give it in camera pixels."
         )
     motions = [Motion.of(one, shape) for one in np.broadcast_to(values, (positions, frames, 3, 3))]
-    if not isinstance(given, Registration) or not any(one.bends for one in given.motions):
+    if not isinstance(given, Registration) or not given.has_bends:
         return motions
     if given.frame_shape != shape:
         raise InputError(
             f"The local motion is for frames of {describe(given.frame_shape)} pixels, not "
             f"{describe(shape)}. Register this stack itself."
         )
-    return given.motions * (positions // len(given.motions))
+    bent = given.motions * (positions // len(given.motions))
+    return [replace(one, bends=other.bends) for one, other in zip(motions, bent, strict=True)]

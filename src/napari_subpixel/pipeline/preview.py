@@ -7,6 +7,7 @@ import numpy as np
 from ..estimation.imager import Imager
 from ..estimation.outliers import clean
 from ..model.grid import Region
+from ..model.sampling import Sampling
 from ..solver.fusion import Fused
 from ..solver.tiles import cut_up, tile_for, tile_side
 from ..stack.geometry import Geometry
@@ -37,7 +38,12 @@ class Previewer:
             if core not in kept:
                 tile = tile_for(core, imager.grid_scale, room, model.statistics.freedom**-0.5)
                 kept[core] = clean(model, tile, imager.solver).estimate.problem.fused
-            return changed.pixels(kept[core].tile, solver.finish(solver.first(kept[core])).spectrum)
+            tile = kept[core].tile
+            image = changed.pixels(tile, solver.finish(solver.first(kept[core])).spectrum)
+            if changed.options.blanks_unseen:
+                seen = Sampling(tile, model.motion).covered(np.flatnonzero(model.used))
+                image[np.kron(~seen[tile.inner()], np.ones(changed.options.scale, bool))] = np.nan
+            return image
 
         cores = cut_up(region, tile_side(imager.grid_scale, model.plane.count))
         geometry = Geometry(imager.options.scale, region[::2])

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..assessment.verdict import Verdict, combined
 from ..estimation.patches import DetailMap, patches_in, surroundings
+from ..estimation.registration import Registration
 from ..model.grid import sides
 from ..model.motion import Motion
 from ..stack.errors import InputError
@@ -41,6 +42,7 @@ def quick_verdict(
         raise InputError("The middle image of the movie has fewer than two frames. Exclude fewer.")
     # At random, as every n-th frame of a repeated stage pattern would have the same phase.
     picks = np.sort(np.random.default_rng(0).permutation(wanted)[:MOST_FRAMES])
+    shown = job.middle_of(window) if given.window else given.reference
     positions = job.layout.positions()
     # Each channel's plane at the middle depth of the middle position.
     indices = [group[len(group) // 2] for group in by_channel(job, positions[len(positions) // 2])]
@@ -73,7 +75,9 @@ def quick_verdict(
             psf=[given.psf[c] for c in channels] if isinstance(given.psf, list) else given.psf,
             fill_factor=given.fill_factor,
             motion=given.motion,
-            registration=None if known is None else known.transforms,
+            registration=None if known is None else Registration.of([known]),
+            reference=None if shown is None else int(np.abs(picks - shown).argmin()),
+            moment="mean" if job.shows_mean else "reference",
             refine=given.refine,
             registration_channel=guide,
             saturation=given.saturation if given.dark is None and given.flat is None else None,

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..estimation.registration import Registration
 from ..files.records import decode_array, encode_array, plain, record_head
 from ..model.psf import Airy, MeasuredPSF
 from ..reporting.reportable import Reportable
 from ..stack.errors import InputError
 from ..stack.stack import Stack
+from .motion_record import motion_record, registration_from_record
 from .options import Options
 
 
@@ -22,8 +24,7 @@ def make_record(result: Reportable, encoded: Mapping[str, Any]) -> dict[str, Any
     return {
         **record_head(result.stack),
         "options": encode_options(result.options, encoded),
-        "reference": plain(result.registration.reference),
-        "transforms": plain(result.registration.transforms),
+        **motion_record(result.registration),
         # Where the first fine pixel lies in the reference frame, in fine pixels.
         "origin": {
             axis: float(corner * scale - (scale - 1) / 2)
@@ -91,6 +92,8 @@ def _encode(value: Any) -> Any:
     if isinstance(value, MeasuredPSF):
         oversampling = float(value.oversampling)
         return {"kind": "measured", "image": _encode(value.image), "oversampling": oversampling}
+    if isinstance(value, Registration) and value.has_bends:
+        return {"kind": "registration", **motion_record(value)}
     if hasattr(value, "transforms"):
         return _encode(value.transforms)
     if isinstance(value, list | tuple | range | set):
@@ -109,6 +112,7 @@ def _decode(value: Any, name: str) -> Any:
     decoders: dict[str, Callable[[], Any]] = {
         "airy": lambda: Airy(value["numerical_aperture"], value["wavelength"], value["pixel_size"]),
         "measured": lambda: MeasuredPSF(_decode(value["image"], name), value["oversampling"]),
+        "registration": lambda: registration_from_record(value),
         "array": lambda: decode_array(value, name),
     }
     return decoders[value["kind"]]()

@@ -60,7 +60,8 @@ class Result(Reportable):
     ----------
     image : float32 array
         `scale` times the reference frame's pixels, with its brightness. It has the input's axes
-        less T; in a movie, T counts the windows. A dask array if the run was lazy.
+        less T; in a movie, T counts the windows, and what no frame of a window covers is NaN. A
+        dask array if the run was lazy.
     axes : str
         Those of `image`.
     stack : Stack
@@ -134,7 +135,10 @@ class Result(Reportable):
 
     @property
     def displacements(self) -> Any:
-        """Lazy (T, 2, Y, X) local motion in camera pixels, added to what `transforms` gives."""
+        """Lazy (T, 2, Y, X) local motion in camera pixels, added to what `transforms` gives.
+
+        It is zero for a movie, whose windows each have a local motion of their own.
+        """
         return self.registration.displacements
 
     @cached_property

@@ -63,7 +63,7 @@ class Views:
 
     @cached_property
     def coverage(self) -> Any:
-        """The frames that count at each camera pixel of the result. At 0 it is a guess."""
+        """The frames that count at each camera pixel of the result. At 0 it is a guess, or NaN."""
         return self.product("coverage").lazy
 
     @cached_property

@@ -19,6 +19,7 @@ _HEADINGS = {
     "shift_rows": "shift y (px)",
     "shift_cols": "shift x (px)",
     "rotation": "rotation (°)",
+    "zoom": "zoom (×)",
     "uncertainty": "uncertainty (px)",
     "left_out": "left out",
 }
@@ -62,6 +63,8 @@ def _brief(value: Any) -> str:
         return "default" if value is None else str(value)
     if value["kind"] == "array":
         return f"an array of {describe(value['shape'])}"
+    if value["kind"] == "registration":
+        return "transforms with local motion"
     details = (f"{name} {_brief(part)}" for name, part in value.items() if name != "kind")
     return f"{value['kind']} ({', '.join(details)})"
 

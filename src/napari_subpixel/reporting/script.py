@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..files.read import files_of, read
-from ..files.records import record_head, unpack
+from ..files.records import LARGEST_KEPT, record_head, unpack
 from ..stack.errors import InputError
 from ..stack.stack import Stack
 
@@ -56,6 +56,9 @@ def _literal(value: Any) -> str:
         return f"sp.Airy({', '.join(given)})"
     if value["kind"] == "measured":
         return f"sp.MeasuredPSF({_literal(value['image'])}, {value['oversampling']!r})"
+    if value["kind"] == "registration":
+        is_kept = len(value["local_motion"]["packed"]) <= LARGEST_KEPT
+        return f"sp.registration_from_record({repr(value) if is_kept else '...'})"
     if "files" in value:
         return _reading(value)
     if "packed" not in value:
@@ -69,7 +72,9 @@ def _literal(value: Any) -> str:
 
 def _remark(value: Any) -> str:
     is_lost = "..." in _literal(value) and "files" not in value
-    return "  # Too large to be written out: put the array in place of the dots." * is_lost
+    is_motion = isinstance(value, dict) and value["kind"] == "registration"
+    wanted = "sp.read(the saved result).record" if is_motion else "the array"
+    return f"  # Too large to be written out: put {wanted} in place of the dots." * is_lost
 
 
 def _reading(source: dict[str, Any]) -> str:
