@@ -39,6 +39,9 @@ contributions:
     - id: napari-subpixel.nine_frames
       title: Simulate nine frames for 4x
       python_name: napari_subpixel.gui.demo:nine_frames
+    - id: napari-subpixel.living
+      title: Simulate living tissue
+      python_name: napari_subpixel.gui.demo:living
 
   # As tabs, since three of them above each other are higher than a laptop's screen.
   widgets:
@@ -87,6 +90,9 @@ contributions:
     - command: napari-subpixel.nine_frames
       key: nine_frames
       display_name: Nine frames for 4x (simulated)
+    - command: napari-subpixel.living
+      key: living
+      display_name: Living tissue (simulated)
 
   configurations:
     optics:

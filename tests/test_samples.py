@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_subpixel.samples import SAMPLES, nine_frames
+import napari_subpixel as sp
+from napari_subpixel.samples import SAMPLES, living, nine_frames
 
 
 @pytest.fixture(scope="module", params=SAMPLES)
@@ -38,3 +39,13 @@ def test_the_nine_frames_are_seeded_and_at_the_papers_offsets():
     first, second = nine_frames(), nine_frames()
     np.testing.assert_array_equal(first.stack, second.stack)
     assert (4 * first.shifts).tolist() == [[row, col] for row in range(3) for col in range(3)]
+
+
+def test_the_living_sample_bends_as_it_says():
+    sample = living()
+    found = sp.register(sample.stack)
+    points = np.indices(sample.stack.shape)[:, :, 10:-10:5, 10:-10:5].reshape(3, -1).T
+    frames, rows, cols = points.T
+    truth = points[:, 1:] + sample.shifts[frames] + sample.displacements[frames, :, rows, cols]
+    assert sample.displacements.std() > 0.5
+    assert np.median(np.abs(found.apply_to_points(points)[:, 1:] - truth)) < 0.1

@@ -5,11 +5,11 @@ shifted, binned to camera pixels and given shot and read noise.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import fft, special
+from scipy import fft, ndimage, special
 
 from .model.psf import Airy
 from .stack.stack import Stack
@@ -40,6 +40,8 @@ class Sample:
         The true shifts, in the convention of `Result.shifts`.
     scene : array
         What the first frame looks at, on a finer grid, before blur and noise.
+    displacements : (T, 2, Y, X) array or None
+        The true local motion, as in `Result.displacements`, if the specimen bends.
     """
 
     name: str
@@ -47,6 +49,7 @@ class Sample:
     options: dict[str, Any]
     shifts: np.ndarray
     scene: np.ndarray
+    displacements: np.ndarray | None = None
 
 
 def fluorescence() -> Sample:
@@ -66,6 +69,36 @@ def nine_frames() -> Sample:
     shifts = np.indices((3, 3)).reshape(2, -1).T / 4
     rng = np.random.default_rng(3)
     return _through_objective("Nine frames (simulated)", _cells(rng), shifts, 4, rng)
+
+
+def living() -> Sample:
+    """Twenty frames of tissue that breathes in and out, while some of its vesicles wander."""
+    count, wanderers, rng = 20, 14, np.random.default_rng(5)
+    tissue, shifts = _cells(rng), _drift(count, rng)
+    steps = rng.normal(0, 0.5, (wanderers, 2)) + rng.normal(0, 0.5, (count, wanderers, 2))
+    paths = rng.uniform(16, SIDE - 16, (wanderers, 2)) + np.cumsum(steps, axis=0)
+    brightness = rng.uniform(4e4, 7e4, wanderers)
+
+    def scene_at(k: int) -> np.ndarray:
+        scene = tissue.copy()
+        np.add.at(scene, tuple((FINENESS * paths[k]).astype(int).T % len(scene)), brightness)
+        return scene
+
+    # Two waves of up to 1.5 pixels, which are at rest in the first frame and the last.
+    pixels = np.indices((SIDE - 2 * MARGIN,) * 2)
+    rows, cols = 2 * np.pi * pixels / pixels.shape[1]
+    waves = [(np.sin(rows), np.sin(cols)), (np.cos(cols + rows), np.cos(cols - rows))]
+    phases = np.linspace(0, 2 * np.pi, count)
+    bends = np.tensordot(np.c_[1.5 * np.sin(phases), 0.6 * np.sin(2 * phases)], waves, 1)
+
+    blur, light = fft.rfft2(_airy_spot(len(tissue))), []
+    for k in range(count):
+        # Each place of this holds the light of a camera pixel whose middle lies just before it.
+        seen = ndimage.uniform_filter(fft.irfft2(fft.rfft2(scene_at(k)) * blur), FINENESS)
+        places = pixels + MARGIN + shifts[k, :, None, None] + bends[k]
+        light.append(ndimage.map_coordinates(seen, FINENESS * (places + 0.5), order=1, mode="wrap"))
+    sample = _recorded("Living tissue (simulated)", np.array(light), scene_at(0), shifts, 3, rng)
+    return replace(sample, displacements=bends)
 
 
 def histology() -> Sample:
@@ -88,17 +121,34 @@ def histology() -> Sample:
 
 
 SAMPLES: dict[str, Callable[[], Sample]] = {
-    sample.__name__: sample for sample in (fluorescence, histology, target, nine_frames)
+    sample.__name__: sample for sample in (fluorescence, histology, target, nine_frames, living)
 }
 
 
 def _through_objective(
     name: str, scene: np.ndarray, shifts: np.ndarray, scale: int, rng: np.random.Generator
 ) -> Sample:
+    light = _expose(scene, _airy_spot(len(scene)), shifts, FINENESS)
+    return _recorded(name, light, scene, shifts, scale, rng)
+
+
+def _airy_spot(side: int) -> np.ndarray:
+    """The objective's picture of a point at the first scene pixel. It sums to 1."""
     rings = 2 * np.pi * OBJECTIVE.numerical_aperture * PIXEL_SIZE / OBJECTIVE.wavelength
-    phase = np.maximum(rings * _radii(len(scene), FINENESS), 1e-6)
+    phase = np.maximum(rings * _radii(side, FINENESS), 1e-6)
     spot = (2 * special.j1(phase) / phase) ** 2
-    counts = _detect(_expose(scene, spot, shifts, FINENESS), rng) + CAMERA_OFFSET
+    return spot / spot.sum()
+
+
+def _recorded(
+    name: str,
+    light: np.ndarray,
+    scene: np.ndarray,
+    shifts: np.ndarray,
+    scale: int,
+    rng: np.random.Generator,
+) -> Sample:
+    counts = _detect(light, rng) + CAMERA_OFFSET
     stack = Stack(counts.round().astype(np.uint16), "TYX", {"Y": PIXEL_SIZE, "X": PIXEL_SIZE})
     options = {"scale": scale, "psf": OBJECTIVE}
     return Sample(name, stack, options, shifts, _trim(scene, FINENESS) + CAMERA_OFFSET)

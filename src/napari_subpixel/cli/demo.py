@@ -15,7 +15,9 @@ from .terminal import progress_bar, say
 
 
 def demo(
-    sample: Literal["fluorescence", "histology", "target", "nine_frames"] = "fluorescence",
+    sample: Literal[
+        "fluorescence", "histology", "target", "nine_frames", "living"
+    ] = "fluorescence",
     *,
     picture: Path | None = None,
 ) -> None:
