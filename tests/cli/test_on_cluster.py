@@ -10,6 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import napari_subpixel as sp
+from napari_subpixel.samples import living
 
 
 @pytest.fixture(scope="module")
@@ -61,3 +62,13 @@ def test_one_stack_and_a_batch_from_the_command_line(client, subpixel, sample):
     for name in ("in", "b"):
         saved = sp.read(f"results/{name}-subpixel.ome.tif")
         np.testing.assert_allclose(saved, sp.reconstruct(sample.stack).image, rtol=1e-5)
+
+
+def test_local_motion_is_the_same_on_a_cluster(client):
+    frames = living().stack.data[:8, 16:80, 16:88]
+    for options in ({"tile_size": 64}, {"window": 4}):
+        there, here = (sp.reconstruct(frames, client=one, **options) for one in (client, None))
+        assert any("local motion was undone" in note for note in there.notes)
+        np.testing.assert_allclose(there.displacements, here.displacements, atol=1e-3)
+        np.testing.assert_array_equal(np.isnan(there.image), np.isnan(here.image))
+        assert np.nanstd(there.image - here.image) < 0.005 * np.nanstd(here.image)

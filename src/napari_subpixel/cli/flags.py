@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from cyclopts import Parameter
 
 import napari_subpixel as sp
@@ -121,10 +120,10 @@ def known_registration(
 
     path = Path(typed["registration"])
     if path.suffix.lower() in SUFFIXES:
-        transforms = (sp.read(path).record or {}).get("transforms")
-        if transforms is None:
+        record = sp.read(path).record
+        if "transforms" not in (record or {}):
             raise InputError(f"{path} holds no registration. Give a file saved by run or register.")
-        return {"registration": np.array(transforms, dtype=float)}, ()
+        return {"registration": sp.registration_from_record(record)}, ()
     pixel_size = options.get("pixel_size") or stack.pixel_size
     shifts = sp.read_shifts(path, pixel_size=pixel_size, unit=typed.get("shift_unit"))
     unaided = {name: options[name] for name in REGISTERING & set(options)}

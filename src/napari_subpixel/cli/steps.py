@@ -14,7 +14,7 @@ from .run import Output, Switch
 from .terminal import progress_bar, say
 
 _OPTICS = ("psf", "na", "wavelength", "psf_oversampling", "fill_factor")
-CheckFlags: Any = flag_class({"scale", "series", *REGISTERING, *_OPTICS})
+CheckFlags: Any = flag_class({"scale", "series", "moment", *REGISTERING, *_OPTICS})
 RegisterFlags: Any = flag_class({"series", *REGISTERING})
 ResampleFlags: Any = flag_class(
     {"scale", "series", "registration", "shift_unit", "refine", "fill_null", *REGISTERING}
@@ -46,10 +46,11 @@ def register(
         A stack, or its numbered images.
     output
         A .csv for the table of shifts. A .tif or .zarr for the aligned frames, with their whole
-        transforms in the record. `run --registration` takes either.
+        motion in the record, be it a turn or local. `run --registration` takes either.
     overwrite
         Replace the output if it exists.
     """
+    from ..pipeline.motion_record import motion_record
     from .views import derived
 
     typed, frames = _open(inputs, flags)
@@ -60,9 +61,11 @@ def register(
         if is_table:
             sp.write_table(output, found.table, overwrite, inputs=protected)
         else:
-            aligned = derived(frames, found.apply(frames), Geometry(), transforms=found.transforms)
+            aligned = derived(frames, found.apply(frames), Geometry(), **motion_record(found))
             sp.write_image(output, aligned, overwrite=overwrite, inputs=protected)
     say([*frames.notes, f"The motion is {found.motion}, against frame {found.reference}."])
+    if is_table and found.has_bends:
+        say(["A table cannot hold the local motion. To keep it, write a .tif or a .zarr."])
     say([f"Wrote {output.absolute()}"])
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 VIEWS = (
     *("residuals", "normalised_residuals", "outliers", "registered"),
-    *("coverage", "moving", "misfit", "control", "uniform", "levels"),
+    *("coverage", "moving", "misfit", "control", "uniform", "levels", "displacements"),
 )
 
 
@@ -26,6 +26,10 @@ def view_stacks(result: "Result", name: str) -> Iterator[tuple[str, Stack]]:
         for number, level in enumerate(result.levels, 1):
             geometry = Geometry(level.scale, counts_positions=True)
             yield f"level{number}", derived(frames, level.images, geometry, shifts=level.shifts)
+    elif name == "displacements":
+        axes = "PTCYX"[-result.displacements.ndim :]
+        fields = derived(frames, result.displacements, Geometry(), axes)
+        yield name, replace(fields, channel_names=("rows", "columns"))
     else:
         product = result.views.product(name)
         yield name, derived(frames, product.lazy, product.geometry, product.axes)
