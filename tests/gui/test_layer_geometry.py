@@ -11,7 +11,7 @@ import napari_subpixel as sp
 from napari_subpixel.gui.layers.catalogue import KINDS
 from napari_subpixel.gui.layers.pictures import View, lay_out
 from napari_subpixel.gui.layers.source import Source
-from napari_subpixel.stack.geometry import Geometry
+from napari_subpixel.stack.geometry import Geometry, windows_of
 
 QUICK = {"prior": "gaussian", "psf": 0.5}
 
@@ -43,7 +43,7 @@ def test_fine_pixels_subdivide_camera_pixels_under_any_transform(seed, rows, col
 @pytest.mark.parametrize(("window", "step"), [(3, 3), (4, 4), (3, 1), (4, 1), (4, 2), (5, 2)])
 def test_each_frame_shows_a_window_that_holds_it(model, window, step):
     source = model.add_image(np.zeros((12, 8, 8)), scale=(0.5, 1, 1), translate=(7, 0, 0))
-    windows = [(start, start + window) for start in range(0, 13 - window, step)]
+    windows = windows_of(12, window, step)
     numbered = 1 + np.arange(len(windows))[:, None, None] * np.ones((16, 16))
     movie = model.add_layer(
         lay(source, numbered, "TYX", geometry=Geometry((2, 2), windows=windows))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from napari.components import ViewerModel
-from napari.layers import Image
+from napari.layers import Image, Layer
 from napari.utils.notifications import show_info
 
 from ..stack.errors import InputError
@@ -20,7 +20,7 @@ def enhance(
     *,
     layers: Sequence[str] = DEFAULT_KINDS,
     **options: Any,
-) -> list[Image]:
+) -> list[Layer]:
     """Reconstruct a layer of frames, and add the result over it.
 
     Parameters
@@ -31,14 +31,14 @@ def enhance(
     layers : sequence of str
         What to add beside the result, hidden until it is switched on: "residuals", "fills",
         "control", "registered", "uniform", "levels", "aligned_residuals", "normalised_residuals",
-        "misfit", "coverage", "outliers" or "moving".
+        "misfit", "coverage", "outliers", "moving" or "displacements".
     **options
         Those of `reconstruct`. `dark`, `flat` and `mask` may be layers, and `region` a Shapes
         layer.
 
     Returns
     -------
-    list of Image
+    list of Layer
         The new layers, the result first. Each has the `Result` in `metadata["result"]`.
     """
     layers = [layers] if isinstance(layers, str) else layers

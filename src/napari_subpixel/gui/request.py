@@ -14,6 +14,7 @@ from napari.layers import Image, Layer, Shapes
 
 import napari_subpixel as sp
 
+from ..files.paths import SUFFIXES
 from ..model.psf import Airy
 from ..stack.errors import InputError
 from ..stack.progress import Report
@@ -25,7 +26,7 @@ from .layers.source import Source, detached
 
 STEP_KINDS = ("registered", "uniform", "fills")  # The layers that a later step can start from.
 # A step takes over what is known of the frames, but not how an earlier result was to look.
-ABOUT_ONE_IMAGE = ("region", "window", "window_step", "psf", "strength", "threshold")
+ABOUT_ONE_IMAGE = ("region", "window", "window_step", "psf", "strength", "threshold", "moment")
 
 _importing = threading.Lock()
 
@@ -71,7 +72,10 @@ class RunRequest:
         files = (*stack.side_files, *named, *(file for one in layers for file in one.files))
         stack = replace(stack, side_files=files)
         unit = options.pop("shift_unit", None)
-        if isinstance(file := options.get("registration"), Path):
+        file = options.get("registration")
+        if isinstance(file, Path) and file.suffix.lower() in SUFFIXES:
+            options["registration"] = sp.registration_from_record(sp.read(file).record)
+        elif isinstance(file, Path):
             shifts = sp.read_shifts(file, unit=unit, pixel_size=stack.pixel_size)
             unaided = {name: options[name] for name in options.keys() - {"registration", "refine"}}
             options["registration"], notes = sp.orient_shifts(

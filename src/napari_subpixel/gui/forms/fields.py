@@ -97,7 +97,7 @@ def _by_name(field: Definition, viewer: ViewerModel) -> Any:
         case "exclude":
             return inputs.TextLine(field.shown.blank, frames_in)
         case "registration":
-            return inputs.OptionalFile(filter="*.csv *.tsv *.txt")
+            return inputs.OptionalFile(filter="*.csv *.tsv *.txt *.tif *.tiff")
         case "region":
             view = "Visible part", VISIBLE
             return inputs.layer_menu(

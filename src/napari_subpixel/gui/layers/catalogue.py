@@ -1,6 +1,6 @@
 """Every layer that a run can show."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from ...stack.errors import InputError
 from ...stack.geometry import Geometry
+from .arrows import arrows_of
 from .pictures import Picture, View, lay_out
 from .positions import at_true_places, only
 from .run import Run, scale_pair
@@ -28,7 +29,7 @@ class Kind:
 
     label: str
     tooltip: str
-    views: Callable[[Run], list[View]]
+    views: Callable[[Run], Sequence[View | Picture]]
 
 
 def pictures(run: Run, kinds: Iterable[str]) -> tuple[list[Picture], list[str]]:
@@ -41,6 +42,9 @@ def pictures(run: Run, kinds: Iterable[str]) -> tuple[list[Picture], list[str]]:
             notes.append(str(nothing_to_show))
             continue
         for view in views:
+            if isinstance(view, Picture):
+                found.append(view)
+                continue
             middle_plane(view.data, view.axes)  # A view's first plane is the slowest to make.
             found += lay_out(view, run.source, run.frames, kind, run)
     return found, list(dict.fromkeys(notes))
@@ -115,6 +119,10 @@ def _coverage(run: Run) -> list[View]:
 def _moving(run: Run) -> list[View]:
     look = _colours(MARKS, 0, 1) | {"blending": "translucent", "opacity": 0.5}
     return _on_image(run, "moving specimen", "moving", look)
+
+
+def _displacements(run: Run) -> list[Picture]:
+    return [arrows_of(run, "displacements")]
 
 
 def _outliers(run: Run) -> list[View]:
@@ -202,8 +210,25 @@ KINDS = {
     "misfit": Kind(
         "Misfit", "The residuals of all frames in units of the noise: near 1 if good.", _misfit
     ),
-    "coverage": Kind("Coverage", "How many frames count at each place.", _coverage),
-    "outliers": Kind("Outliers", "The pixels of each frame that were ignored, in red.", _outliers),
-    "moving": Kind("Moving specimen", "Where the specimen itself moves, in red.", _moving),
+    "coverage": Kind(
+        "Coverage",
+        "How many frames count at each place: fewer at the rim and where it changes.",
+        _coverage,
+    ),
+    "outliers": Kind(
+        "Outliers",
+        "The pixels of each frame that were ignored or show another moment, in red.",
+        _outliers,
+    ),
+    "moving": Kind(
+        "Moving specimen",
+        "Where the specimen changes, in red. There the result shows the chosen moment.",
+        _moving,
+    ),
+    "displacements": Kind(
+        "Local motion",
+        "Arrows for how each part of a frame was moved, beyond the frame as a whole.",
+        _displacements,
+    ),
 }
 DEFAULT_KINDS = ("residuals", "fills")

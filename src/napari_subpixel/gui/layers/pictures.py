@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image
+from napari.layers import Image, Layer
 
 from ...stack.geometry import Geometry
 from ...stack.stack import Stack
@@ -50,7 +50,7 @@ class Picture:
     look: dict[str, Any]
     origin: Origin
 
-    def layer(self, visible: bool = True) -> Image:
+    def layer(self, visible: bool = True) -> Layer:
         """A new layer. napari computes a plane of lazy data when it is looked at."""
         data, look = self.origin.shown, dict(self.look)
         reach = look.pop("contrast_limits_range", None)
@@ -93,7 +93,7 @@ def lay_out(
     return pictures
 
 
-def add(viewer: ViewerModel, picture: Picture, visible: bool = True) -> Image:
+def add(viewer: ViewerModel, picture: Picture, visible: bool = True) -> Layer:
     """Add a layer on top, where switching it on shows it, and leave the selection as it is."""
     selected, origin = list(viewer.layers.selection), picture.origin
     layer = viewer.add_layer(picture.layer(visible))

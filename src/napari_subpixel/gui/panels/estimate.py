@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 
-from ...stack.geometry import Geometry
+from ...stack.geometry import Geometry, windows_of
 from ...stack.stack import Stack
 from ..layers.pictures import View, lay_out
 from ..layers.run import scale_pair
@@ -37,8 +37,8 @@ class LiveImage:
         source, frames, options = self.about
         window = options.get("window", 0)
         axes = frames.axes if window else frames.axes.replace("T", "")
-        step = options.get("window_step") or window
-        windows = [(0, window), (step, step + window)] if window else None
+        step = options.get("window_step")
+        windows = windows_of(frames.sizes["T"], window, step) if window else None
         stride = 1 + (max(image.shape[axes.index(axis)] for axis in "YX") - 1) // LONGEST_SIDE
         kept = slice(stride // 2, None, stride)
         image = image[tuple(kept if axis in "YX" else slice(None) for axis in axes)]

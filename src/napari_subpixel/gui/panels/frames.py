@@ -27,6 +27,7 @@ COLUMNS = {  # Heading and tooltip, in the order shown.
     "gain": ("Gain", "The frame's brightness, which shows bleaching and flicker."),
     "offset": ("Offset", "The level added to the whole frame."),
     "rotation": ("Rotation", "In degrees."),
+    "zoom": ("Zoom", "How much larger the frame shows the specimen than the reference does."),
     "left_out": ("Left out", "Why the frame was not used."),
 }
 
@@ -115,7 +116,7 @@ class FramePanel(QWidget):
         self.model.table = table
         self.model.endResetModel()
         self.view.resizeColumnsToContents()
-        self.summary.say(_summary(table) if table else "")
+        self.summary.say(_summary(table, run.registration.has_bends) if run else "")
 
     def show_struck(self, frames: Iterable[int]) -> None:
         """Untick these frames."""
@@ -131,10 +132,12 @@ class FramePanel(QWidget):
             save_table(self.summary, f"{run.source.names[0]} frames", run.table, *run.frames.inputs)
 
 
-def _summary(table: dict[str, Any]) -> str:
+def _summary(table: dict[str, Any], has_bends: bool) -> str:
     reasons = np.asarray(table["left_out"])
     lines = [f"{np.sum(reasons == '')} of {len(reasons)} frames were used."]
     for reason in np.unique(reasons[reasons != ""])[:MOST_REASONS]:
         frames = frames_text(table["frame"][reasons == reason].tolist())
         lines.append(f"Left out {shorten(frames, 60)}: {reason}")
+    if has_bends:
+        lines.append("The frames also bend, which this table and its CSV do not hold.")
     return "\n".join([*lines, "Untick a frame and Run to leave it out."])

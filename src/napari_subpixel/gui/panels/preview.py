@@ -113,7 +113,7 @@ def _pictures(
     frames, plane = run.frames, dict(plane)
     frame = plane.pop("T")
     if run.result.windows:
-        plane["T"] = int(np.argmin(np.abs(np.mean(run.result.windows, axis=1) - 0.5 - frame)))
+        plane["T"] = int(run.result.job.window_at(np.array(frame)))
     axes = frames.axes.replace("T", "")
     together = {axis: frames.sizes[axis] for axis in axes if axis not in (*"YX", *plane)}
     height, width = np.diff(region)[::2] * run.scale
