@@ -44,8 +44,8 @@ def test_the_nine_frames_are_seeded_and_at_the_papers_offsets():
 def test_the_living_sample_bends_as_it_says():
     sample = living()
     found = sp.register(sample.stack)
-    points = np.indices(sample.stack.shape)[:, :, 10:-10:5, 10:-10:5].reshape(3, -1).T
+    points = np.indices(sample.stack.shape)[:, :, ::5, ::5].reshape(3, -1).T
     frames, rows, cols = points.T
     truth = points[:, 1:] + sample.shifts[frames] + sample.displacements[frames, :, rows, cols]
     assert sample.displacements.std() > 0.5
-    assert np.median(np.abs(found.apply_to_points(points)[:, 1:] - truth)) < 0.1
+    assert np.mean(np.abs(found.apply_to_points(points)[:, 1:] - truth)) < 0.1

@@ -84,12 +84,12 @@ def living() -> Sample:
         np.add.at(scene, tuple((FINENESS * paths[k]).astype(int).T % len(scene)), brightness)
         return scene
 
-    # Two waves of up to 1.5 pixels, which are at rest in the first frame and the last.
+    # Two waves, 75 pixels long, which are at rest in the first frame and the last.
     pixels = np.indices((SIDE - 2 * MARGIN,) * 2)
-    rows, cols = 2 * np.pi * pixels / pixels.shape[1]
+    rows, cols = 2 * np.pi * pixels / 75
     waves = [(np.sin(rows), np.sin(cols)), (np.cos(cols + rows), np.cos(cols - rows))]
     phases = np.linspace(0, 2 * np.pi, count)
-    bends = np.tensordot(np.c_[1.5 * np.sin(phases), 0.6 * np.sin(2 * phases)], waves, 1)
+    bends = np.tensordot(np.c_[1.2 * np.sin(phases), 0.5 * np.sin(2 * phases)], waves, 1)
 
     blur, light = fft.rfft2(_airy_spot(len(tissue))), []
     for k in range(count):
