@@ -86,6 +86,16 @@ def tutorial():
     widget.tabs.setCurrentWidget(widget.plots)
     widget.plots.menu.setCurrentText("Sub-pixel coverage")
     shoot(viewer, "fills")
+
+    viewer.layers.clear()
+    viewer.open_sample(PLUGIN, "living")
+    widget.run_button.click()
+    settle()
+    for kind in ("moving", "displacements"):
+        widget.result.layer_wanted.emit(kind)
+        settle()
+    viewer.dims.set_current_step(0, 4)
+    shoot(viewer, "living")
     viewer.close()
 
 
