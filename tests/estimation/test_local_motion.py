@@ -138,3 +138,14 @@ def test_the_verdict_sees_through_local_motion(psf, gains):
     bends = smooth_bends(20, SHAPE, (16, 16))
     stack = simulate(fibres, SHAPE, jitter(20, np.random.default_rng(1)), psf=psf, bends=bends)
     assert bool(sp.reconstruct(stack.frames(1)).verdict.gains_resolution) is gains
+
+
+@pytest.mark.parametrize("scene", [texture, fibres])
+def test_a_bend_as_broad_as_the_field_is_followed_to_the_rim(scene):
+    shape, phases = (120, 120), np.linspace(0, 2 * np.pi, COUNT)
+    rows, cols = 2 * np.pi * np.indices(shape) / 120
+    waves = [(np.sin(rows), np.sin(cols)), (np.cos(cols + rows), np.cos(cols - rows))]
+    bends = np.tensordot(np.c_[1.5 * np.sin(phases), 0.6 * np.sin(2 * phases)], waves, 1)
+    stack, rigid = simulate(scene, shape, COUNT, bends=bends), simulate(scene, shape, COUNT)
+    errors = (one.error(sp.reconstruct(one.frames(), psf=0.3).image) for one in (stack, rigid))
+    assert decibels(*errors) < 2

@@ -20,7 +20,6 @@ from .sweep import sweep
 FINEST_CELL = 1, 4  # camera pixels; each row has its own, for the tremor of raster scans
 MOST_CELLS = 2**23  # of all frames together; a long stack of large frames gets larger ones
 LEAST_BEND = 0.04  # camera pixels, as an rms; less does not blur the result
-FAR_BEND = 0.1  # With more, the reconstruction is too blurred for a fit to start from.
 
 
 def with_fitted_bends(models: list[Model], probes: list[Probes]) -> list[Model]:
@@ -33,11 +32,10 @@ def with_fitted_bends(models: list[Model], probes: list[Probes]) -> list[Model]:
         step = np.nanmedian(motion.distance_to(probes[0].model.motion)[models[0].used])
         overall, within = np.max([one.bend for one in probes], axis=0)
         has_kind = len(scope.kinds) < 2 or probes[0].model.rings is not None
-        bend = max(within, overall * (has_kind and overall > 2 * step))
-        if bend < LEAST_BEND:
+        if max(within, overall * (has_kind and overall > 2 * step)) < LEAST_BEND:
             return models
-        if bend > FAR_BEND:
-            return _with_motion(models, first_flow(models))
+        # The probes see too little of a broad bend to tell whether a fit could start from none.
+        return _with_motion(models, first_flow(models))
     return _with_motion(models, _refined(models, probes))
 
 

@@ -62,7 +62,7 @@ def mend(
     precision = model.light.precision(model.noise).astype(np.float32)[:, None, None]
 
     frames, trust = np.where(gross, np.float32(np.nan), block), np.ones_like(block)
-    proof, shapely = np.ones(1, np.float32), _unstrained(sampling)
+    proof, shapely = np.ones(1, np.float32), unstrained(sampling)
     for _ in range(2):  # The second round readmits what a difference had made look wrong.
         common = lenient.first(fuse(frames, sampling, weights, trust * shapely))
         predicted = sampling.sampler(common.spline)()
@@ -87,7 +87,7 @@ def mend(
 
     def as_shown(images: np.ndarray) -> np.ndarray:
         """The mean of the `images` that are shown, as each frame would see it."""
-        enlarged = fuse(images, sampling, shown / shown.max()).enlarged()
+        enlarged = fuse(images, sampling, shown / shown.max(), shapely).enlarged()
         return sampling.sampler(common.problem.blur.apply(enlarged))()
 
     own = as_shown(change)
@@ -117,10 +117,10 @@ def _with_size(differs: np.ndarray, change: np.ndarray, variances: np.ndarray) -
     return 1 - (1 - differs) / (1 + np.minimum(energy / GREAT_CHANGE**2, 1e6) ** 2)
 
 
-def _unstrained(sampling: Sampling) -> np.ndarray:
+def unstrained(sampling: Sampling) -> np.ndarray:
     """Weights that fall where a frame is stretched or squeezed, as it would draw a moiré there."""
     if sampling.motion.bends is None:
-        return np.ones(1, np.float32)
+        return np.ones(sampling.shape, np.float32)
     down, across = np.gradient(np.nan_to_num(sampling.positions()), axis=(2, 3))
     area = down[:, 0] * across[:, 1] - down[:, 1] * across[:, 0]
     return 1 / (1 + np.square(np.square(np.log(np.maximum(area, 0.1)) / GREAT_STRAIN)))

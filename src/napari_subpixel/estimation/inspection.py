@@ -11,6 +11,7 @@ from ..model.sampling import Sampling
 from ..solver.fusion import fuse
 from ..solver.tiles import core_image
 from ..stack.plane import Plane
+from .change import unstrained
 from .imager import Imager
 from .outliers import without
 from .registration import aligned_frame
@@ -121,6 +122,8 @@ def control(imager: Imager, core: Region) -> np.ndarray:
     if solved.specks is not None:
         block = without(block, np.unpackbits(solved.specks, -1, block.shape[2]).view(bool))
     image = core_image(
-        fuse(block, sampling, model.weights).enlarged(), solved.tile, imager.options.scale
+        fuse(block, sampling, model.weights, unstrained(sampling)).enlarged(),
+        solved.tile,
+        imager.options.scale,
     )
     return solved.blanked(model.plane.in_own_units(image))

@@ -61,8 +61,8 @@ class Samples:
         residuals[np.isinf(residuals)] = np.nan
         if may_bend:
             variances = noise.variance(predicted[::2]) + steepness[::2] * np.float32(noise.misfit)
-            images = whitened(residuals[::2], down[::2], across[::2])
-            bends[picks[::2]] = shared_by_cells(*images, variances)
+            fine = whitened(residuals[::2], down[::2], across[::2])
+            bends[picks[::2]] = shared_by_cells(*fine, variances)
         if cleaned.specks is not None:
             residuals[cleaned.specks[picks]] = np.nan
         # All frames share their difference from the moment that is shown, as they would a pattern.
