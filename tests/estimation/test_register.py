@@ -155,3 +155,12 @@ def test_a_registration_moves_images_labels_and_points():
     np.testing.assert_allclose(np.argwhere(moved).mean(0), point, atol=0.3)
     with pytest.raises(sp.InputError, match="6 frames of 64 x 64"):
         found.apply(labels[:3])
+
+
+@pytest.mark.parametrize("seed", [1, 4])
+def test_a_faulty_row_and_column_do_not_hold_a_smooth_specimen_in_place(seed):
+    stack = simulate(smooth, (96, 96), drift(16, np.array([12, -8]), seed), seed=seed)
+    frames = stack.frames()
+    frames[:, :, 40] = 0
+    frames[:, 20] += 200
+    assert np.abs(sp.register(frames).shifts - stack.shifts).max() < 0.05

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
+from scipy import ndimage
 
 from ..model.grid import Grid, Region, Scale
 from ..model.model import Model
+from ..model.sampling import Sampling
 from ..multilevel.ladder import Ladder
 from ..multilevel.method import mosaic_of, mosaic_tile, predict_missing
 from ..solver.priors import prior_named
@@ -46,8 +48,8 @@ class Solved:
     specks, outliers : array or None
         The pixels of the tile's block that no optics made, and all that do not count. Both are
         packed by `numpy.packbits` along the last axis.
-    changes, unseen : array or None
-        On the core's camera grid: where the specimen changes, and what is to be left blank.
+    changes : array or None
+        On the core's camera grid, where the specimen changes.
     """
 
     tile: Grid
@@ -55,14 +57,6 @@ class Solved:
     specks: np.ndarray | None
     outliers: np.ndarray | None
     changes: np.ndarray | None
-    unseen: np.ndarray | None
-
-    def blanked(self, image: np.ndarray) -> np.ndarray:
-        """An image of the core at any scale, with NaN where it is to be blank."""
-        if self.unseen is None:
-            return image
-        block = np.ones(np.floor_divide(image.shape, self.unseen.shape), bool)
-        return np.where(np.kron(self.unseen, block), np.float32(np.nan), image)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,10 +122,7 @@ class Imager:
         specks, outliers = (None if one is None else np.packbits(one, -1) for one in marks)
         changes = cleaned.mending.changes[tile.inner()] if cleaned.mending else None
         self.changed[core] = 0 if changes is None else int(changes.sum())
-        unseen = None
-        if self.options.blanks_unseen:
-            unseen = ~cleaned.sampling.covered(np.flatnonzero(self.model.used))[tile.inner()]
-        solved = Solved(tile, spectrum, specks, outliers, changes, unseen)
+        solved = Solved(tile, spectrum, specks, outliers, changes)
         if self.remembers:
             self._solved[core] = solved
         return solved
@@ -154,9 +145,27 @@ class Imager:
         image = self.model.plane.in_own_units(core_image(spectrum, tile, self.options.scale))
         return image if self.solver.floor is None else np.maximum(image, 0)
 
+    def with_blanks(self, tile: Grid, image: np.ndarray) -> np.ndarray:
+        """An image of the tile's core, with the anchor's border and with NaN where that is due."""
+        model, border, k = self.model, self.model.plane.border, self.model.anchor
+
+        def paint(where: np.ndarray, value: float) -> None:
+            image[np.kron(where[tile.inner()], np.ones(self.options.scale, bool))] = value
+
+        if border is not None:
+            own = Sampling(tile, model.motion[[k]])
+            raw = own.cut(lambda *part: model.plane.frames.of_frames(np.array([k]))[part])
+            # Dead pixels and lines may have the border's value too, but they are thin.
+            paint(
+                ndimage.binary_opening(own.onto_tile(raw[0], 0) == border, np.ones((3, 3))), border
+            )
+        if self.options.blanks_unseen:
+            paint(~Sampling(tile, model.motion).covered(np.flatnonzero(model.used)), np.nan)
+        return image
+
     def image(self, core: Region) -> np.ndarray:
         solved = self.solved(core)
-        return solved.blanked(self.pixels(solved.tile, solved.spectrum))
+        return self.with_blanks(solved.tile, self.pixels(solved.tile, solved.spectrum))
 
 
 def trial(model: Model, region: Region, prior: Prior) -> list[tuple[Grid, np.ndarray]]:

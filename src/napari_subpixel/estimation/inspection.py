@@ -126,4 +126,4 @@ def control(imager: Imager, core: Region) -> np.ndarray:
         solved.tile,
         imager.options.scale,
     )
-    return solved.blanked(model.plane.in_own_units(image))
+    return imager.with_blanks(solved.tile, model.plane.in_own_units(image))

@@ -14,6 +14,7 @@ from .spikes import find_spikes, find_stuck
 THUMBNAIL_SIDE = 64  # enough to search in, and cheap beside the frames
 COARSEST_BINNING = 8  # The fit at full size must start within about a pixel.
 THUMBNAIL_PIXELS = 40_000_000  # of all frames together, which are held in memory
+FEW_LINES = 0.08  # share of a thumbnail's rows or columns; more are stripes of the specimen
 STUCK_FRAMES = 12  # With fewer, a sound pixel may repeat its value by chance.
 BAND_PIXELS = 2**16  # Frames are scanned in bands this large, so that the sums stay in the cache.
 
@@ -93,6 +94,10 @@ def survey_of(plane: Plane) -> Survey:
     ceiling = _ceiling(peaks)
     share = 0.0 if ceiling is None else max(float(np.mean(plane.raw_sample() >= ceiling)), 1e-6)
     repeats = _repeats(plane, thumbnails)
+    for axis, line in enumerate(lines, 1):  # A few faulty lines would hold the search in place.
+        size = thumbnails.shape[axis]
+        if len(spoilt := np.unique(np.flatnonzero(line) // binning)) < FEW_LINES * size:
+            np.moveaxis(thumbnails, axis, 0)[spoilt[spoilt < size]] = np.nan
     return Survey(thumbnails, binning, noise, spikes, halos, lines, repeats, ceiling, share)
 
 

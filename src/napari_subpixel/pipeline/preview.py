@@ -7,7 +7,6 @@ import numpy as np
 from ..estimation.imager import Imager
 from ..estimation.outliers import clean
 from ..model.grid import Region
-from ..model.sampling import Sampling
 from ..solver.fusion import Fused
 from ..solver.tiles import cut_up, tile_for, tile_side
 from ..stack.geometry import Geometry
@@ -40,10 +39,7 @@ class Previewer:
                 kept[core] = clean(model, tile, imager.solver).estimate.problem.fused
             tile = kept[core].tile
             image = changed.pixels(tile, solver.finish(solver.first(kept[core])).spectrum)
-            if changed.options.blanks_unseen:
-                seen = Sampling(tile, model.motion).covered(np.flatnonzero(model.used))
-                image[np.kron(~seen[tile.inner()], np.ones(changed.options.scale, bool))] = np.nan
-            return image
+            return changed.with_blanks(tile, image)
 
         cores = cut_up(region, tile_side(imager.grid_scale, model.plane.count))
         geometry = Geometry(imager.options.scale, region[::2])

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..estimation.border import with_border_found
 from ..estimation.coarse import coarse_motion
 from ..estimation.imager import Imager
 from ..estimation.joint import estimate_jointly
@@ -242,7 +243,7 @@ def _nearest(among: np.ndarray, wanted: int) -> int:
 
 def _at_hand(job: Job, plane: Plane) -> Plane:
     """The plane, ready for being read many times."""
-    return (plane.held() if job.remote else plane).normalised()
+    return with_border_found(plane.held() if job.remote else plane).normalised()
 
 
 def _on_source(model: Model, source: Plane) -> Model:

@@ -57,6 +57,8 @@ def methods_of(result: Reportable) -> tuple[str, list[str]]:
         "Where the frames differed significantly, each image shows "
         + ("their mean." if models[0].shows_mean else f"the specimen as it was in {moment}.")
     )
+    if any(model.plane.border is not None for model in models):
+        sentences.append("A border of one value around the frames was treated as missing.")
     if corrections := [name for name in ("dark", "flat") if getattr(options, name) is not None]:
         sentences.append(f"The frames were {'- and '.join(corrections)}-corrected.")
 

@@ -90,6 +90,11 @@ def _on_camera(imagers: list[Imager]) -> Iterator[str]:
         yield "Uneven light stays with the camera. The result is lit as the reference frame is."
     if any(i.solver.floor is not None and i.solver.floor > 1 for i in imagers):
         yield "Most pixels lie well below the dark level, and come out as zero. Check `dark`."
+    if borders := [model.plane.border for model in models if model.plane.border is not None]:
+        yield (
+            f"The frames have a border of the value {borders[0]:g}, as from an earlier crop or "
+            "registration. It was set aside, and the result has it where the reference frame does."
+        )
     faults = [model.sensor.faulty for model in models if model.sensor.faulty is not None]
     if faults:
         yield f"Ignored {max(map(np.count_nonzero, faults))} hot or dead pixel(s) of the sensor."

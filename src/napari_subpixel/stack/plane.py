@@ -59,6 +59,7 @@ class Plane:
     flat: np.ndarray | None = None
     mask: Frames | None = None
     ceiling: float | None = None  # the raw value at which the camera clips
+    border: float | None = None  # the raw value with which the frames were padded
 
     @property
     def count(self) -> int:
@@ -86,6 +87,8 @@ class Plane:
             values[self.mask[frames, rows, cols] != 0] = np.nan
         if self.ceiling is not None:
             values[_in_small_patches(raw >= self.ceiling)] = np.nan
+        if self.border is not None:
+            values[_with_neighbours(raw == self.border)] = np.nan
         return values
 
     def in_own_units(self, values: np.ndarray) -> np.ndarray:
@@ -99,6 +102,10 @@ class Plane:
             for size in self.shape
         )
         return np.concatenate([self.read(slice(k, k + 1), rows, cols) for k in self._picks])
+
+    def raw_frames(self) -> np.ndarray:
+        """(frames, rows, cols): a few whole frames, as they were recorded."""
+        return np.array([self.frames[(slice(k, k + 1),)][0] for k in self._picks])
 
     def raw_sample(self) -> np.ndarray:
         """(frames, rows, cols): pixels from all over a few frames, as they were recorded."""
@@ -114,14 +121,15 @@ class Plane:
 
     def normalised(self) -> "Plane":
         """This plane with a level and a unit that bring its values near 0 ± 1."""
-        light = self.raw_sample().astype(float)
+        raw = self.raw_sample()
+        light = raw.astype(float)
         if self.dark is not None:
             light -= self.dark[self._sparse]
         if self.flat is not None:
             light /= self.flat[self._sparse]
         if self.mask is not None:
             light[self.mask.of_frames(self._picks)[EVERYTHING, *self._sparse] != 0] = np.nan
-        light = light[np.isfinite(light)]
+        light = light[np.isfinite(light) & (raw != self.border)]
         if not light.size:
             return self
         level = float(np.median(light))
@@ -144,6 +152,13 @@ class Plane:
         frames -= frames.mean((1, 2), keepdims=True)
         shared = np.mean(frames[:, 1:] * frames[:, :-1]) / (np.mean(frames**2) + 1e-12)
         return max(float(shared), 0.01)
+
+
+def _with_neighbours(padding: np.ndarray) -> np.ndarray:
+    """Padding, and the pixels into which interpolation has mixed it."""
+    from scipy import ndimage
+
+    return ndimage.maximum_filter(padding, 3, axes=(1, 2)) if padding.any() else padding
 
 
 def _in_small_patches(clipped: np.ndarray) -> np.ndarray:
