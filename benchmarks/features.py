@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from common import COMMAND, PSF, header, row, run_process, stack_of
+from common import COMMAND, PSF, header, row, run_process, simulation, stack_of
 
 import napari_subpixel as sp
 
@@ -33,6 +33,7 @@ RUNS = {
     "rigid": ("turning", {"motion": "rigid"}),
     "affine": ("turning", {"motion": "affine"}),
     "hot pixels, rays and pattern": ("faulty", {}),
+    "bending": ("bending", {}),
     "3 channels": ("TCYX", {}),
     "3 z-planes": ("TZYX", {}),
     "movie, blocks of 8": ("plain", {"window": 8}),
@@ -59,6 +60,8 @@ STEPS = {
 
 def write_stack(path, kind, count, side):
     motion = {"degrees": np.linspace(0, 2, count)} if kind == "turning" else {}
+    if kind == "bending":
+        motion = {"bends": simulation.smooth_bends(count, (side, side), (12, 12))}
     stack, frames = stack_of(count, (side, side), **motion)
     if kind == "faulty":
         frames += stack.rng.normal(0, 2, (side, side)) + 900 * (
