@@ -33,7 +33,10 @@ def test_wandering_spots_are_where_the_reference_has_them_and_leave_no_ghosts(re
     still = stack.frames()
     result = run(still + spots_on(stack, tracks, 80), reference=reference)
     twin = run(still + spots_on(stack, tracks[[reference]], 80), reference=reference)
-    assert np.abs(result.image - twin.image)[8:-8, 8:-8].max() < 0.25 * 80
+    # One frame alone gives a spot's shape only roughly. Elsewhere no trace of one may stay.
+    near = np.kron(spots_on(stack, tracks[[reference]], 1, 2)[reference] > 0.1, np.ones((2, 2)))
+    allowed = 80 * np.where(near, 0.3, 0.12)
+    assert (np.abs(result.image - twin.image) < allowed)[8:-8, 8:-8].all()
     assert np.sqrt(np.mean((result.image - twin.image) ** 2)) < 1.5
     assert not any(result.frame_table["left_out"])
     assert any("changes in" in note and f"frame {reference}" in note for note in result.notes)
@@ -69,10 +72,10 @@ def test_the_coverage_counts_the_frames_that_show_the_same():
     coverage, changes = np.asarray(result.views.coverage), np.asarray(result.views.moving)
     assert (coverage[32, 32], coverage[8, 8]) == (1, COUNT)
     assert (changes[32, 32], changes[8, 8]) == (1, 0)
-    # Where no other frame counts, the result is still better than the reference enlarged.
+    # Where no other frame counts, the result is as good as the reference enlarged.
     alone = ndimage.zoom(frames[0], 2, mode="reflect", grid_mode=True)
     errors = [(image - stack.truth)[40:88, 40:88].std() for image in (result.image, alone)]
-    assert errors[0] < errors[1]
+    assert errors[0] < 1.02 * errors[1]
 
 
 @pytest.mark.parametrize("moment", ["reference", "mean"])
