@@ -6,6 +6,8 @@ from scipy import ndimage
 from simulation import beads, decibels, fibres, simulate, texture
 
 import napari_subpixel as sp
+from napari_subpixel.estimation.border import with_border_found
+from napari_subpixel.stack.plane import Frames, Plane
 
 COUNT, SHAPE = 16, (80, 80)
 
@@ -40,6 +42,14 @@ def test_a_border_costs_nothing_inside_and_stays_as_in_the_reference(padded, dty
     assert has_border(result)
     assert not result.image[:3, :3].any()
     assert np.asarray(result.views.outliers)[0, 1, 1]
+
+
+def test_a_thin_border_on_one_side_of_large_frames_is_found():
+    rng = np.random.default_rng(0)
+    picture = ndimage.gaussian_filter(rng.normal(100, 300, (1200, 1200)), 3).clip(5)
+    frames = picture + rng.normal(0, 1, (3, 1200, 1200))
+    frames[..., -2:] = 0
+    assert with_border_found(Plane(Frames.of(frames))).border == 0
 
 
 def test_a_dead_column_in_padded_frames_is_bridged():

@@ -10,19 +10,17 @@ from ..stack.plane import Plane
 LEAST_RIM = 0.1  # share of the outermost pixels that must have the value
 MOST_ELSEWHERE = 0.1  # share of the pixels with the value that may lie away from the border
 LEAST_STEP = 4.0  # from the border to the picture, in differences between neighbouring pixels
-LONGEST_SIDE = 512  # Larger frames are thinned.
+LONGEST_SIDE = 256  # Larger frames are thinned.
 
 
 def with_border_found(plane: Plane) -> Plane:
     """The plane with its `border`, if it has one. A dark background is none, as it has no step."""
-    frames = plane.raw_frames()
+    frames = plane.raw_outlines(LONGEST_SIDE)
     rim = np.hstack([frames[:, 0], frames[:, -1], frames[..., 0], frames[..., -1]])
     value = rim.min(initial=rim.max(), where=np.isfinite(rim))
     if np.mean(rim == value) < LEAST_RIM:
         return plane
-    # The outermost pixels are kept, as a border may be thin.
-    rows, cols = (np.linspace(0, n - 1, min(n, LONGEST_SIDE)).astype(int) for n in plane.shape)
-    frames = frames[:, rows[:, None], cols].astype(float)
+    frames = frames.astype(float)
     has_value = frames == value
     border = np.zeros_like(has_value)
     for turns in range(4):
@@ -35,5 +33,6 @@ def with_border_found(plane: Plane) -> Plane:
     steps, usual = steps[np.isfinite(steps)], usual[np.isfinite(usual)]
     if border.sum() < (1 - MOST_ELSEWHERE) * has_value.sum() or not (steps.size and usual.size):
         return plane
-    is_plain = np.median(steps) > LEAST_STEP * np.median(usual) > 0
+    apart = plane.shape[1] / frames.shape[2]  # A picture's differences grow about as its root.
+    is_plain = np.median(steps) > LEAST_STEP * np.median(usual) / np.sqrt(apart) > 0
     return replace(plane, border=value.item()) if is_plain else plane

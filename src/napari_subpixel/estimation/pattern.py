@@ -10,6 +10,8 @@ from .outliers import Cleaned
 from .probes import Probes
 from .sweep import sweep
 
+SOME_CHANGE = 0.01  # share of the probes' area
+
 
 def with_fitted_pattern(model: Model, probes: Probes) -> Model:
     """One round of estimating the offset of each pixel, column and row from the residuals."""
@@ -30,7 +32,8 @@ def with_fitted_pattern(model: Model, probes: Probes) -> Model:
                 totals[on_sensor] += np.where(known, residual, 0)[window] * (weight / gain)
                 precisions[on_sensor] += known[window] * (weight / gain**2)
 
-    sweep(model, probes, add, "Finding the sensor's pattern", rough=probes.is_rough)
+    # Mending is slow, and needed only where change would pass into the pattern.
+    sweep(model, probes, add, "Finding the sensor's pattern", rough=probes.changing < SOME_CHANGE)
     if model.sensor.pattern is not None:
         totals += precisions * model.sensor.pattern
     pattern = _shrunk(totals, precisions, model.noise.typical)

@@ -103,9 +103,12 @@ class Plane:
         )
         return np.concatenate([self.read(slice(k, k + 1), rows, cols) for k in self._picks])
 
-    def raw_frames(self) -> np.ndarray:
-        """(frames, rows, cols): a few whole frames, as they were recorded."""
-        return np.array([self.frames[(slice(k, k + 1),)][0] for k in self._picks])
+    def raw_outlines(self, longest: int) -> np.ndarray:
+        """(frames, rows, cols): a few raw frames, thinned, with their outermost pixels."""
+        rows, cols = (evenly(np.arange(size), longest) for size in self.shape)
+        return np.array(
+            [self.frames[(slice(k, k + 1),)][0][np.ix_(rows, cols)] for k in self._picks]
+        )
 
     def raw_sample(self) -> np.ndarray:
         """(frames, rows, cols): pixels from all over a few frames, as they were recorded."""
