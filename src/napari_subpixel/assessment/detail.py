@@ -89,8 +89,7 @@ def thinned(model: Model) -> Model:
 
 def fine_details(model: Model, region: Region) -> list[FineDetail]:
     """The frames on the parts of the region in which the anchor frame shows most detail."""
-    k, region = model.anchor, surroundings(region, model.plane.shape)
-    detail = DetailMap.of_frame(model.read(slice(k, k + 1))[0], model.motion[[k]])
+    region, detail = surroundings(region, model.plane.shape), DetailMap.of_anchor(model)
     cores = probe_cores(region, GRID, model.plane.count, detail, 1, LARGER)
     return each(partial(_fine_detail, model), [Grid.around(c, GRID, OVERLAP) for c in cores], STAGE)
 

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from ..model.bends import Bends
 from ..model.model import Model
 from ..model.motion import Motion
 from ..solver.solve import Estimate
@@ -82,7 +81,8 @@ def _refined(models: list[Model], probes: list[Probes]) -> Motion:
     for model, one in zip(models, probes, strict=True):
         sweep(model, one, partial(add, model), "Fitting the local motion", harmless=np.inf)
 
-    bends = motion.bends or Bends.none(len(motion), motion.shape, motion.shape)
+    bends = motion.bends
+    assert bends is not None
     voters = np.any([model.used for model in models], axis=0)
     moves = bends.on_cells(cell, motion.shape).values
     # The anchor is bent like any other frame, about a shape that is the mean of all.

@@ -47,7 +47,7 @@ def borne_out(model: Model, solver: Solver, region: Region, scale: Scale) -> flo
         missed = dot(added, unseen.apply(linear.spline + added) - unseen.data)
         return missed, dot(added, everywhere.apply(added))
 
-    detail = DetailMap.of_frame(model.read(slice(k, k + 1))[0], model.motion[[k]])
+    detail = DetailMap.of_anchor(model)
     cores = patches_in(surroundings(region, model.plane.shape), SIDE, PATCHES, detail)
     missed, size = np.sum(each(compare, cores, "Checking the prior"), axis=0)
     return float(np.clip(1 - missed / (size + statistics.variance / SPREAD**2), 0, 1))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..model.grid import Region, sides
+from ..model.model import Model
 from ..model.motion import Motion
 
 SMALLEST_FIELD = 64  # A smaller region is judged together with its surroundings.
@@ -30,6 +31,11 @@ class DetailMap:
     def of_frame(cls, frame: np.ndarray, motion: Motion) -> "DetailMap":
         step = min(-(-max(frame.shape) // THUMBNAIL_SIDE), min(frame.shape) // 2)
         return cls.of_thumbnail(frame[::step, ::step], step, motion)
+
+    @classmethod
+    def of_anchor(cls, model: Model) -> "DetailMap":
+        k = model.anchor
+        return cls.of_frame(model.read(slice(k, k + 1))[0], model.motion[[k]])
 
     def power_in(self, part: Region) -> float:
         """The mean squared gradient."""
