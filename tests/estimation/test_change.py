@@ -106,6 +106,22 @@ def test_frames_that_show_other_detail_are_not_called_blurred():
     assert first.error(result.image) < first.error(alone)
 
 
+@pytest.mark.parametrize("count", [3, 4])
+@pytest.mark.parametrize("last_gain", [1, 0.67])
+def test_a_few_frames_of_twinkling_granules_beat_the_reference_alone(count, last_gain):
+    stack = simulate(texture, (80, 80), count, seed=3)
+    centres, heights = stack.rng.uniform(24, 56, (1, 70, 2)), stack.rng.uniform(0, 50, (count, 70))
+    light = 10 + spots_on(stack, centres, heights, 0.9)
+    frames = light * np.geomspace(1, last_gain, count)[:, None, None]
+    frames += stack.rng.normal(0, 5, light.shape)
+    truth, alone = (
+        ndimage.zoom(one[0], 2, mode="reflect", grid_mode=True) for one in (light, frames)
+    )
+    image = sp.reconstruct(frames, 2, psf=0).image
+    errors = [(one - truth)[48:112, 48:112].std() for one in (image, alone)]
+    assert errors[0] < 0.8 * errors[1]
+
+
 def test_frames_with_a_twentieth_of_the_light_are_placed():
     stack = simulate(texture, SHAPE, COUNT)
     gains = np.where(np.arange(COUNT) % 4 == 2, 0.05, 1)[:, None, None]

@@ -5,14 +5,13 @@ difference of the moment that is to be shown is then put back into all of them. 
 wherever, and at whatever size of detail, it shows the same thing.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..model.grid import Grid
 from ..model.model import Model
 from ..model.noise import OUTLYING
-from ..model.optics import Optics
 from ..model.sampling import Sampling
 from ..solver.fusion import Fused, fuse
 from ..solver.priors.base import Lenient
@@ -58,8 +57,7 @@ def mend(
 ) -> tuple[np.ndarray, Mending]:
     """The specks in a block, and its mended frames. `gross` pixels are left out at the start."""
     grain, weights = model.statistics.grain, model.weights
-    statistics = replace(model.statistics.averaging_out(), freedom=1.0)
-    prior = Lenient(statistics, Optics(fill_factor=0), sampling.tile.scale)
+    prior = Lenient.for_judging(model.statistics, int(model.used.sum()), sampling.tile.scale)
     lenient = Solver(prior, tolerance=JUDGING_TOLERANCE)
     precision = model.light.precision(model.noise).astype(np.float32)[:, None, None]
 

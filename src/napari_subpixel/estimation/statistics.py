@@ -39,11 +39,14 @@ def with_measured_statistics(model: Model, probes: Probes) -> Model:
         kept = np.float32(np.sqrt(1 - leverage))
         noise = grain = Noise.fit(residuals / kept, light, steepness)
         known, is_mended = np.isfinite(finest + around), probes.agreement.min() < 1
-        # In a still specimen the residuals are nothing but grain.
+        # In a still specimen the residuals are nothing but grain. Misfit may be change, though.
+        may_change = is_mended or (noise.misfit and not probes.is_rough)
         if known.mean() > 0.1 and (
-            is_mended or np.abs(finest[known]).mean() < WHITE * np.abs(residuals).mean()
+            may_change or np.abs(finest[known]).mean() < WHITE * np.abs(residuals).mean()
         ):
             grain = Noise.fit(finest[known] / kept, around[known], steepness[known])
+            # These are few samples, in which bright spots that change would pass for misfit.
+            grain = replace(grain, misfit=min(grain.misfit, noise.misfit))
         if known.any():
             grain = replace(grain, colour=_colour(probes, before.grain.typical / grain.typical))
         if noise.typical < grain.typical and is_mended:

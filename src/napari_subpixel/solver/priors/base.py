@@ -21,6 +21,8 @@ from ..strength import Response
 
 # Solves a few patches of the field under a prior, and gives their tiles and spectra.
 Trial = Callable[["Prior"], list[tuple[Grid, np.ndarray]]]
+# For each camera pixel: the unknowns of a `Lenient` estimate, and the samples that each needs.
+FEWEST_UNKNOWNS, MOST_UNKNOWNS, SAMPLES_PER_UNKNOWN = 0.8, 3.4, 4
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,19 @@ class Lenient(Prior):
     Outliers are judged against this, so that a lone bead in a smooth field is not taken for one.
     """
 
+    @classmethod
+    def for_judging(cls, statistics: Statistics, frames: int, scale: Scale) -> Self:
+        """The prior for this many `frames`.
+
+        An estimate with nearly as many unknowns as samples explains any difference between the
+        frames as aliased detail. So with few frames it gets little more than the specimen needs.
+        """
+        wanted = max(frames / SAMPLES_PER_UNKNOWN, 2 * statistics.freedom)
+        weight = (MOST_UNKNOWNS / min(max(wanted, FEWEST_UNKNOWNS), MOST_UNKNOWNS)) ** 2
+        statistics = replace(statistics.averaging_out(), freedom=1.0)
+        return cls(statistics, Optics(fill_factor=0), scale, weight)
+
     def first(self, fused: Fused) -> Penalty:
         squared = outer_sum(f.astype(np.float32) ** 2 for f in fused.tile.frequencies())
-        # It gives way to the frames up to about one cycle per camera pixel.
-        return Penalty(np.float32(0.6 * fused.density) * squared**2)
+        # At a weight of 1 it gives way to the frames up to about one cycle per camera pixel.
+        return Penalty(np.float32(0.6 * self.weight * fused.density) * squared**2)
