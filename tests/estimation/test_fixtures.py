@@ -55,6 +55,18 @@ def test_a_field_stop(outside):
     assert set_aside[outside > 0].all() and not set_aside[outside < -12].any()
 
 
+@pytest.mark.parametrize(("softness", "margin"), [(0.7, 8), (3, 13)])
+def test_a_field_stop_in_large_frames_takes_little_of_the_specimen(softness, margin):
+    stack = simulate(lambda *grid: 220 - 0.3 * texture(*grid), (320, 320), 10)
+    outside = np.hypot(*(np.indices((320, 320)) - 159.5)) - 140
+    stop = ndimage.gaussian_filter(1.0 * (outside < 0), softness)
+    result = sp.reconstruct(stack.light * stop + stack.rng.normal(0, 1.5, stack.light.shape))
+    assert stack.shift_error(result.shifts) < 0.02
+    set_aside = np.asarray(result.views.set_aside) > 0
+    assert set_aside[(stop > 0.02) & (stop < 0.98)].all()
+    assert set_aside[(-margin - 8 < outside) & (outside < -margin)].mean() < 0.03
+
+
 @pytest.mark.parametrize("ink", [0, 255])
 def test_a_clock_and_a_scale_bar_stay_as_in_the_reference(ink):
     stack, noise = brightfield(contrast=0.6)

@@ -8,6 +8,7 @@ from scipy import ndimage
 from ..model.motion import Motion
 from ..stack.plane import Plane
 from ..stack.threads import each, evenly
+from .cover_rim import with_rim_freed
 from .fixed import followed
 from .overlay import NOTABLE_SHADOW
 from .survey import Survey, enlarged
@@ -59,6 +60,7 @@ def with_marks_sorted(
             covered[part][own] = False
 
     each(sort, list(enumerate(ndimage.find_objects(labels), 1)), "Looking at dust and labels")
+    covered = with_rim_freed(sample, covered, motion, binning)
     return plane.with_fixtures(
         covered=covered if covered.any() else None,
         transmission=transmission if (transmission != 1).any() else None,

@@ -78,6 +78,10 @@ class Tracks:
         mix = np.einsum("bkn,kn->bk", basis, changes)
         return self.changes(changes - np.einsum("bkn,bk->kn", basis, mix))
 
+    def unexplained_by_light(self) -> np.ndarray:
+        """The (T, N) changes that no gain and offset of each image explain."""
+        return self.unexplained(self.values, self.basis([self.mean(self.values)]))
+
     def power(self, values: np.ndarray, basis: np.ndarray) -> float:
         """The mean square of what is `unexplained`."""
         return float(np.sum(self.unexplained(values, basis) ** 2) / max(self.known.sum(), 1))

@@ -27,7 +27,8 @@ def glance(survey: Survey, motion: Motion) -> tuple[bool, int | None]:
         return False, survey.band_axis
     motion, frames = survey.on_thumbnails(motion), evenly(frames, FRAMES)
     tracks, noise = smooth_tracks(survey, motion, frames)
-    left, known = (part.reshape(-1, POINTS, POINTS) for part in (_left(tracks), tracks.known))
+    left = tracks.unexplained_by_light().reshape(-1, POINTS, POINTS)
+    known = tracks.known.reshape(left.shape)
     if (energy := np.sum(left**2)) <= ABOVE_NOISE * noise * known.sum():
         return False, survey.band_axis
     in_lines, axis = max(
@@ -39,12 +40,7 @@ def glance(survey: Survey, motion: Motion) -> tuple[bool, int | None]:
     # If the motion is no better than none, the camera may have held the search.
     at_rest = Motion.of_shifts(np.zeros((len(motion), 2)), motion.shape)
     still = smooth_tracks(survey, at_rest, frames)[0]
-    return energy > HELPS * np.sum(_left(still)[tracks.known] ** 2), None
-
-
-def _left(tracks: Tracks) -> np.ndarray:
-    """(T, N) how the images differ, beyond their light."""
-    return tracks.unexplained(tracks.values, tracks.basis([tracks.mean(tracks.values)]))
+    return energy > HELPS * np.sum(still.unexplained_by_light()[tracks.known] ** 2), None
 
 
 def _depends_on_place(tracks: Tracks, noise: float) -> bool:
@@ -52,7 +48,7 @@ def _depends_on_place(tracks: Tracks, noise: float) -> bool:
 
     They do if the cause stays on the sensor. A specimen bends and changes wherever it lies.
     """
-    left, (a, b) = _left(tracks), np.triu_indices(len(tracks.known), 1)
+    left, (a, b) = tracks.unexplained_by_light(), np.triu_indices(len(tracks.known), 1)
     both = tracks.known[a] & tracks.known[b]
     squares = (left[a] - left[b]) ** 2, np.sum((tracks.places[a] - tracks.places[b]) ** 2, -1)
     unlike, apart = (np.sum(one * both, 1) / np.maximum(both.sum(1), 1) for one in squares)

@@ -220,5 +220,4 @@ def _changes(images: np.ndarray, motion: Motion, *multiples: float) -> list[np.n
     others = (replace(motion, transforms=rest + n * (motion.transforms - rest)) for n in multiples)
     tracks = [Tracks.of(images, how, points) for how in (motion, *others)]
     seen = np.all([one.known.any(0) for one in tracks], axis=0)
-    left = (one.unexplained(one.values, one.basis([one.mean(one.values)])) for one in tracks)
-    return [one.mean(changes**2) * seen for one, changes in zip(tracks, left, strict=True)]
+    return [one.mean(one.unexplained_by_light() ** 2) * seen for one in tracks]
