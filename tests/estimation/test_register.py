@@ -164,3 +164,11 @@ def test_a_faulty_row_and_column_do_not_hold_a_smooth_specimen_in_place(seed):
     frames[:, :, 40] = 0
     frames[:, 20] += 200
     assert np.abs(sp.register(frames).shifts - stack.shifts).max() < 0.05
+
+
+@pytest.mark.parametrize(("scene", "seed"), [(texture, 1), (texture, 5), (fibres, 0), (fibres, 3)])
+def test_the_track_does_not_follow_stray_frames_that_resemble_each_other(scene, seed):
+    stack = simulate(scene, (64, 64), 14, seed=seed)
+    frames, sound = stack.frames(), np.r_[:5, 7:14]
+    frames[5:7] = 200 - frames[4] + stack.rng.normal(0, 1, frames[5:7].shape)
+    assert np.abs(sp.register(frames).shifts - stack.shifts)[sound].max() < 0.05

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..stack.progress import Progress, report
-from .thumbnails import SAME, STAGE, SURE_ANYWHERE, VERY_LIKE, Pictures
+from .thumbnails import SAME, STAGE, SURE_ANYWHERE, VERY_LIKE, Match, Pictures
 
 HOPELESS = 20  # frames in a row that fail to match the first, before another first is tried
 KEY_FRAMES = 8  # A key of this many clear frames gains nothing from more.
@@ -48,9 +48,10 @@ def _track_from(pictures: Pictures, frames: np.ndarray, start: int) -> np.ndarra
                     shifts[k], last = keys[-1][1] + shift, k
                     continue
             frame, steady = pictures.spectrum(pictures.images[k]), None
-            for key, origin in keys[:-4:-1]:
-                if found := pictures.match(key, frame, shifts[last] - origin):
-                    break
+            found, chosen = _among(pictures, keys, frame, shifts[last])
+            if found and found.likeness > VERY_LIKE:  # Any newer keys were stray frames.
+                del keys[chosen + 1 :]
+            key, origin = keys[chosen]
             if found is None or found.likeness < VERY_LIKE:
                 # The specimen may have changed since the key, but less since the last frame.
                 neighbour = pictures.spectrum(pictures.images[last])
@@ -69,3 +70,24 @@ def _track_from(pictures: Pictures, frames: np.ndarray, start: int) -> np.ndarra
     if surest < SURE_ANYWHERE:  # Among many frames of noise, a few match by chance.
         shifts[np.arange(len(shifts)) != start] = np.nan
     return shifts
+
+
+def _among(
+    pictures: Pictures,
+    keys: list[tuple[np.ndarray, np.ndarray]],
+    frame: np.ndarray,
+    expected: np.ndarray,
+) -> tuple[Match | None, int]:
+    """The match with the newest key that has one, and that key's index.
+
+    A blank or spoiled frame that became a key matches others only faintly, so a faint match gives
+    way to a far better one with an older key.
+    """
+    found, chosen = None, len(keys) - 1
+    for n in reversed(range(len(keys))):
+        match = pictures.match(keys[n][0], frame, expected - keys[n][1])
+        if match and (not found or match.likeness > max(VERY_LIKE, 1.5 * found.likeness)):
+            found, chosen = match, n
+        if found and found.likeness > VERY_LIKE:
+            break
+    return found, chosen
