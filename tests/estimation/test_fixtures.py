@@ -7,7 +7,9 @@ from scipy import ndimage
 from simulation import beads, decibels, fibres, jitter, simulate, smooth, spots_on, texture
 
 import napari_subpixel as sp
+from napari_subpixel.estimation.stagger import stagger_of
 from napari_subpixel.reporting.methods import methods_of
+from napari_subpixel.stack.plane import Frames, Plane
 
 COUNT, SHAPE = 16, (96, 96)
 RADIUS = np.hypot(*(np.indices(SHAPE) - 47.5))
@@ -124,6 +126,58 @@ def test_stray_light_and_another_fault_are_both_found(other):
     assert set(named(result)) == {"stray light", other}
     twin = sp.reconstruct(light + noise, psf=0.3)
     assert np.abs(binned(result.image - twin.image))[6:-6, 6:-6].max() < 8
+
+
+def drifting(count, far):
+    return np.linspace(0, 1, count)[:, None] * far + jitter(count, np.random.default_rng(0), 0.7)
+
+
+@pytest.mark.parametrize("far", [(0, 24), (20, -16)])
+def test_a_bright_field_that_dims_as_it_drifts_has_no_glow_and_does_not_bend(far):
+    shape, shifts = (200, 200), drifting(8, far)
+    stack = simulate(lambda *grid: 220 - 0.3 * fibres(*grid), shape, shifts)
+    frames = stack.light * np.geomspace(1, 0.5, 8)[:, None, None]
+    result = sp.reconstruct(frames + stack.rng.normal(0, 1.5, frames.shape), lazy=True)
+    assert not named(result) and result.imager().model.motion.bends is None
+    assert stack.shift_error(result.shifts) < 0.03
+
+
+def test_stray_light_under_a_drift_along_the_rows_is_not_taken_for_bands():
+    shape = (200, 200)
+    stack = simulate(texture, shape, drifting(12, (24, 0)))
+    glow = 120 * np.exp(-((np.hypot(*(np.indices(shape) - 99.5)) / 80) ** 2))
+    assert named(sp.reconstruct(stack.frames() + glow, lazy=True)) == ["stray light"]
+
+
+@pytest.mark.parametrize("hum", [0, 6])
+def test_a_broad_flash_in_one_frame_passes_into_no_other(hum):
+    stack, noise = brightfield(fibres)
+    waves = hum * np.sin(np.arange(96) / 4 + stack.rng.uniform(0, 7, (COUNT, 1)))[..., None]
+    frames = stack.light + waves + noise
+    frames[5] += 200 * np.exp(-((RADIUS / 15) ** 2))
+    result, lost = loss(stack, frames, stack.light + noise)
+    assert lost < 1
+    assert named(result) == ["Bands"] * bool(hum)
+
+
+def lettered(frames, text, size):
+    label = Image.new("L", frames.shape[:0:-1])
+    ImageDraw.Draw(label).text((4, 3), text, fill=255, font_size=size)
+    ink = np.asarray(label) / 255
+    return frames + ink * (255 - frames), ink > 0.5
+
+
+def test_a_hot_pixel_in_a_label_does_not_hide_the_label():
+    frames, ink = lettered(simulate(texture, (160, 160), COUNT).frames() / 2, "20 min", 20)
+    frames[:, 14, 30] += 3000
+    result = sp.reconstruct(frames, lazy=True)
+    assert np.asarray(result.views.set_aside)[ink].all()
+
+
+@pytest.mark.parametrize("text", ["00:00 min", "00:12 min", "10:08:33"])
+def test_a_label_on_a_smooth_specimen_is_no_bidirectional_scan(text):
+    frames, _ = lettered(simulate(smooth, (106, 80), np.zeros((8, 2))).frames() / 8, text, 10)
+    assert stagger_of([Plane(Frames.of(frames)).normalised()]) == 0
 
 
 def test_a_thin_faint_label_stays_as_in_the_reference():

@@ -26,6 +26,7 @@ STAYS = 0.6  # share of the bands' power that is the same in all frames
 EVERYWHERE = 0.4  # share of the bands' power that the calmest rows must have
 FEWEST_TO_EVEN, EQUALLY_STRONG = 6, 0.1  # frames, and the relative scatter of their bands' power
 ONLY_LINES = 0.2  # the specimen's variance along the rows, over that of the noise
+WILD = 4.0  # times the variance along the rows that the usual frame has in its residuals
 MISPLACED = 0.5  # camera pixels by which the search may be wrong
 
 
@@ -36,6 +37,9 @@ def with_fitted_banding(model: Model, probes: Probes) -> Model:
     if axis is None or used.sum() < FEWEST_FRAMES or fitting_patterns(plane):
         return model
     halves, products, picture = _row_sums(model, probes, axis)
+    if (calm := _calm_frames(products, used)).sum() in range(FEWEST_FRAMES, used.sum()):
+        without_wild = model.weighted(model.weights * calm)
+        return replace(model, plane=with_fitted_banding(without_wild, probes).plane)
     seen = used[:, None] & (halves[..., ONE].min(0) > 0.1 * halves[..., ONE].max())
     means = halves / np.maximum(halves[..., :1], 1)
     whole = halves.sum(0) / np.maximum(products[..., ONE, :1], 1)
@@ -79,6 +83,14 @@ def with_fitted_banding(model: Model, probes: Probes) -> Model:
     bands = np.expand_dims(bands, axis).astype(np.float32)
     plane = plane.with_fixtures(bands=bands, bands_multiply=multiply)
     return replace(model, plane=plane)
+
+
+def _calm_frames(products: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """(T,) the frames without a flash or the like, which would pass into the bands of all."""
+    pixels, sums = products[..., ONE, ONE], products[..., ONE, RESIDUAL]
+    along_rows = products[..., RESIDUAL, RESIDUAL] - sums**2 / np.maximum(pixels, 1)
+    variances = along_rows.sum(1) / np.maximum(pixels.sum(1), 1)
+    return used & (variances <= WILD * np.median(variances[used]))
 
 
 def _row_sums(model: Model, probes: Probes, axis: int) -> tuple[np.ndarray, ...]:

@@ -22,6 +22,7 @@ from .sweep import BEYOND
 FINEST_CELL = 1, 4  # camera pixels; each row has its own, for the tremor of raster scans
 MOST_CELLS = 2**23  # of all frames together; a long stack of large frames gets larger ones
 LEAST_BEND = 0.04  # camera pixels, as an rms; less does not blur the result
+FAR_FROM_LEVEL = 0.5  # of the contrast; a bright field that dims has such offsets
 MOST_STEPS = 6
 CONVERGED = 0.012  # see `fitted_fields`, for an even texture; empty places slow the solver down
 # Camera pixels, as an rms, that the cells may be too large to hold: at first, and in later steps.
@@ -39,6 +40,8 @@ def with_fitted_bends(models: list[Model], probes: list[Probes]) -> list[Model]:
     scope, motion = probes[0].scope, models[0].motion
     if not scope.may_bend or models[0].used.sum() < 2 or any(p.show_new_pattern for p in probes):
         return models
+    if probes[0].model.rings is None and any(map(_was_far_from_level, models)):
+        return models
     # Frames that are still being moved as a whole seem to be out of place by about as much.
     step = np.nanmedian(motion.distance_to(probes[0].model.motion)[models[0].used])
     overall, within = np.max([one.bend for one in probes], axis=0)
@@ -52,6 +55,11 @@ def with_fitted_bends(models: list[Model], probes: list[Probes]) -> list[Model]:
     if motion.bends is None:
         models = list(map(_without_misfit, models, probes))
     return [replace(model, motion=bent.with_mean_bend_as_shift()) for model in models]
+
+
+def _was_far_from_level(model: Model) -> bool:
+    """Whether the first estimate had steps at the frames' rims, which would pass for bends."""
+    return bool(np.quantile(np.abs(model.light.lift[model.used, 2]), 0.75) > FAR_FROM_LEVEL)
 
 
 def _without_misfit(model: Model, probes: Probes) -> Model:

@@ -30,6 +30,8 @@ def with_disturbance_found(model: Model, probes: Probes) -> Model:
     others = np.flatnonzero(model.used & (np.arange(len(model.used)) != model.anchor))
     if not probes.scope.may_blend or probes.changing < SOME or len(others) < 3:
         return model
+    if (probes.model.used & ~model.used).any():  # The frame that goes has made all others differ.
+        return model
     nearest = others[np.abs(others - model.anchor).argmin()]
     picks = np.r_[nearest, evenly(others, FRAMES)]
     sums = np.full((5, len(picks)), 1e-30)

@@ -10,6 +10,7 @@ from ..stack.plane import Plane
 from ..stack.threads import each, evenly
 from .cover_rim import with_rim_freed
 from .fixed import followed
+from .marks import STAYS, variances_under
 from .overlay import NOTABLE_SHADOW
 from .survey import Survey, enlarged
 
@@ -44,13 +45,13 @@ def with_marks_sorted(
         light = sample.in_own_units(sample.read(slice(None), *part))
         known = np.isfinite(light)
         mean = np.where(known, light, 0).sum(0) / np.where(known.any(0) & own, known.sum(0), np.nan)
-        if np.isnan(mean).all() or _is_speck(mean):
+        on_part = motion.rescaled(1, (-part[0].start, -part[1].start), own.shape).relative_to(0)
+        if np.isnan(mean).all() or (_is_speck(mean) and not _more_stays(light, own, on_part)):
             covered[part][own] = False
         if np.isnan(mean).all() or np.nanmin(mean) <= max(DARKEST / 2 * np.nanmax(mean), 0):
             return
         light[:, wider[part] & ~own] = np.nan
-        on_part = motion.rescaled(1, (-part[0].start, -part[1].start), own.shape)
-        passed = _transmission(light, own, on_part.relative_to(0), max(binning // 2, 1))
+        passed = _transmission(light, own, on_part, max(binning // 2, 1))
         if (glow := plane.fixtures.glow) is not None:  # The light that was read lacks the glow.
             usual = np.nanmean(mean)
             passed = 1 + (passed - 1) * usual / np.maximum(usual + glow[part], 0.1 * usual)
@@ -109,6 +110,16 @@ def _is_speck(mean: np.ndarray) -> bool:
     return bool(
         np.bincount(ndimage.label(standing, np.ones((3, 3)))[0][standing]).max(initial=0) <= SPECK
     )
+
+
+def _more_stays(light: np.ndarray, own: np.ndarray, motion: Motion) -> bool:
+    """Whether a mark stays put even without its specks. A hot pixel may lie in a label."""
+    picks = evenly(np.arange(len(light)), FRAMES // 4)
+    cleared = ndimage.median_filter(light[picks], 3, axes=(1, 2))
+    aligned, at_rest = (
+        one[own.ravel()].sum() for one in variances_under(cleared, motion[picks], 0)
+    )
+    return bool(aligned > STAYS * at_rest)
 
 
 def _is_shadow(passed: np.ndarray) -> bool:

@@ -5,7 +5,7 @@ frame belongs to the places on the sensor that it passes. The unknown specimen d
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,17 @@ class Tracks:
 
     def changes(self, values: np.ndarray) -> np.ndarray:
         return (values - self.mean(values)) * self.known
+
+    def levelled(self) -> "Tracks":
+        """The tracks with all images at one level.
+
+        A point that only some images see would otherwise have their level in its mean, and so
+        would seem to differ in a stack that bleaches as it drifts.
+        """
+        values, counts = self.values, np.maximum(self.known.sum(1, keepdims=True), 1)
+        for _ in range(3):
+            values = values - self.known * (self.changes(values).sum(1, keepdims=True) / counts)
+        return replace(self, values=values)
 
     def basis(self, pictures: list[np.ndarray]) -> np.ndarray:
         """(n, T, N) orthonormal terms for a constant and some (N,) pictures, in each image."""

@@ -128,6 +128,8 @@ def _corrected(
     if marks is not None:
         plane, survey = _surveyed(without(marks, marks), survey)
         differ = glance(survey, motion)[0]
+    if differ and survey.band_axis and _glow_explains_bands(plane, survey, motion):
+        survey = replace(survey, band_axis=None)
     if differ and (glowing := with_glow_found(plane, survey, motion)) is not plane:
         given = given.with_fixtures(glow=glowing.fixtures.glow, amounts=glowing.fixtures.amounts)
         if marks is not None and plane.fixtures.transmission is not None:
@@ -148,6 +150,13 @@ def _corrected(
     if not differ:  # Only ink was suspected, and a trace of it may pass for a shadow.
         found = plane.with_fixtures(covered=found.fixtures.covered)
     return _surveyed(found, survey)
+
+
+def _glow_explains_bands(plane: Plane, survey: Survey, motion: Motion) -> bool:
+    """Under a drift along one axis, a glow makes whole lines differ between the frames too."""
+    unbanded = replace(survey, band_axis=None)
+    glowing = with_glow_found(plane, unbanded, motion)
+    return glowing is not plane and glance(_surveyed(glowing, unbanded)[1], motion)[1] is None
 
 
 def _searched(

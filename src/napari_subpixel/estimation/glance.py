@@ -75,4 +75,4 @@ def smooth_tracks(survey: Survey, motion: Motion, frames: np.ndarray) -> tuple[T
     points = np.stack(np.meshgrid(*along, indexing="ij"), -1).reshape(-1, 2)
     finest = np.nan_to_num(np.abs(np.diff(thumbnails[0], 2, axis=1))).mean() ** 2
     noise = (survey.noise.typical / survey.binning**2 + ALIASED * finest) / (1.5 * (side | 1)) ** 2
-    return Tracks.of(smooth, motion[frames].relative_to(0), points), noise
+    return Tracks.of(smooth, motion[frames].relative_to(0), points).levelled(), noise

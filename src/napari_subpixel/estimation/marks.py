@@ -151,7 +151,7 @@ def confirmed(
     seen = _sample(survey, motion)
     assert seen is not None
     (images, moving), labels = seen, ndimage.label(marks, np.ones((3, 3)))[0]
-    changes = _changes(_detail(images, np.isfinite(images)), moving, 0)
+    changes = variances_under(_detail(images, np.isfinite(images)), moving, 0)
     aligned, at_rest = (np.bincount(labels.ravel(), one) for one in changes)
     stays = marks & (aligned > ratio * at_rest)[labels]
     # A strong edge of the specimen that touches a mark was loud enough to be taken into it.
@@ -170,7 +170,7 @@ def moves_as_a_whole(survey: Survey, motion: Motion, marks: np.ndarray | None = 
     images, moving = seen
     known = np.isfinite(images) & (True if marks is None else ~marks)
     # Interpolation alone lowers the noise, so the parts are judged against the opposite motion.
-    aligned, at_rest, opposite = _changes(_detail(images, known), moving, 0, -1)
+    aligned, at_rest, opposite = variances_under(_detail(images, known), moving, 0, -1)
     rows, cols = (np.arange(size) * PARTS // size for size in moving.shape)
     parts = (rows[:, None] * PARTS + cols).ravel()
     right, wrong, area = (
@@ -214,7 +214,7 @@ def _detail(images: np.ndarray, known: np.ndarray) -> np.ndarray:
     return np.where(known, fine - broad, np.nan)
 
 
-def _changes(images: np.ndarray, motion: Motion, *multiples: float) -> list[np.ndarray]:
+def variances_under(images: np.ndarray, motion: Motion, *multiples: float) -> list[np.ndarray]:
     """Each pixel's variance, flat, in the images aligned by the motion and by its `multiples`."""
     points, rest = np.indices(motion.shape).reshape(2, -1).T, np.eye(3)
     others = (replace(motion, transforms=rest + n * (motion.transforms - rest)) for n in multiples)

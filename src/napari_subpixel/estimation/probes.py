@@ -28,7 +28,7 @@ FAR_DRIFT = 0.06  # share of the field over which uneven light starts to matter
 TELLING_MOTION = 0.9  # camera pixels; no bead stays on one pixel through this much
 # Shares of the residual variance that frames must have in common on the sensor. While the model is
 # rough, its own errors are shared too, so only a plain pattern counts.
-FAINTEST_PATTERN, PLAIN_PATTERN = 0.04, 0.25
+FAINTEST_PATTERN, PLAIN_PATTERN = 0.04, 0.15
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,11 @@ class Samples:
         mended = residuals
         if mending := cleaned.mending:
             mended = (mending.frames[picks] - predicted) * np.sqrt(mending.trust[picks].clip(0, 1))
-        pairs = shared_by_pairs(mended, sampling.origins[picks], noise)
+        # Misplaced frames err alike at edges, where they must not drown what the sensor adds.
+        at_edges = 1 + steepness[: 1 if sampling.is_shifted else None] * np.float32(
+            noise.misfit / noise.typical
+        )
+        pairs = shared_by_pairs(mended / at_edges, sampling.origins[picks], noise)
 
         roots = np.sqrt(model.weights[picks]).astype(np.float32)[:, None, None]
         residuals, mended = residuals * roots, mended * roots
