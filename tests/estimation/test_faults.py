@@ -264,3 +264,27 @@ def test_one_bead_alone(noise):
 def test_the_end_of_a_fibre_at_the_rim_is_no_hot_pixel():
     sample = samples.nine_frames()
     assert sp.reconstruct(sample.stack, lazy=True, **sample.options).notes == ()
+
+
+@pytest.mark.parametrize("count", [2, 4])
+@pytest.mark.parametrize("scene", [texture, fibres])
+def test_cosmic_rays_go_from_very_few_frames(scene, count):
+    stack = simulate(scene, SHAPE, count)
+    frames = stack.frames(1)
+    struck = frames.copy()
+    struck[np.arange(6) % count, *stack.rng.integers(8, 64, (2, 6))] += 800
+    assert np.abs(run(struck).image - run(frames).image).max() < 60
+
+
+def test_a_hot_pixel_beside_a_moving_fibre_is_found():
+    stack = simulate(fibres, SHAPE, jitter(7, np.random.default_rng(0), 0.8))
+    hot = np.zeros(SHAPE, bool)
+    hot[4:-4:4, 4:-4:4] = stack.rng.random((16, 16)) < 0.2
+    assert run(stack.frames() + 1000 * hot).imager().model.sensor.faulty[hot].all()
+
+
+def test_the_reference_is_shown_if_no_frames_match():
+    frames = np.array([simulate(texture, SHAPE, 2, seed=seed).frames()[0] for seed in range(5)])
+    result = run(frames, reference=3)
+    shown = result.image.reshape(72, 2, 72, 2).mean((1, 3))
+    assert np.corrcoef(shown.ravel(), frames[3].ravel())[0, 1] > 0.95

@@ -141,6 +141,15 @@ def test_faults_fringes_and_unequal_greens_cost_little(result):
     assert any("off green" in note for note in found.notes)
 
 
+def test_four_frames_lose_nothing_to_bleaching_or_to_cosmic_rays():
+    frames = raw(LIGHT[:4])
+    spoiled = frames * np.geomspace(1, 0.5, 4)[:, None, None]
+    spoiled[np.arange(4), [10, 17, 30, 37], [12, 31, 11, 24]] += 800
+    result, twin = (sp.reconstruct(one, 2, psf=PSF, bayer="RGGB") for one in (spoiled, frames))
+    assert result.imager().model.motion.bends is None
+    assert error(result.image, TRUTH) < 1.25 * error(twin.image, TRUTH)
+
+
 def test_a_movie_shows_a_moving_object_where_it_is():
     rows, cols = np.indices((SIDE, SIDE))
     spots = np.exp(-((rows - 24) ** 2 + (cols - 6 - 4 * np.arange(10)[:, None, None]) ** 2) / 12)

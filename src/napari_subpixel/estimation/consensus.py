@@ -14,11 +14,13 @@ JURY = 15  # frames that vote on the median
 def gross_outliers(block: np.ndarray, sampling: Sampling, model: Model) -> np.ndarray:
     """Pixels far outside what most frames show within a pixel of the same place."""
     jury = evenly(sampling.in_sight(model.used), JURY)
-    if len(jury) < 3:
+    if len(jury) < 2:
         return np.zeros(block.shape, bool)
     views = np.array([sampling.onto_tile(block[k], k) for k in jury])
     views[np.isinf(views)] = np.nan
-    high, low = (_median(nearby(views, extreme, views.ndim - 1)) for extreme in (np.fmax, np.fmin))
+    # Of two frames that differ, the darker is believed, as faults mostly add light.
+    vote = _median if len(jury) > 2 else np.minimum.reduce
+    high, low = (vote(nearby(views, extreme, views.ndim - 1)) for extreme in (np.fmax, np.fmin))
     weakest = model.weights[jury].min()
     # One frame may catch a bead in a single pixel where the others spread it over four.
     room = OUTLYING * np.sqrt(model.statistics.grain.variance(high) / weakest) + 0.75 * (high - low)

@@ -5,6 +5,7 @@ It serves any number of planes that share their motion, such as the channels of 
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -45,6 +46,7 @@ OF_THE_FRAMES: list[Estimator] = [
 OF_THE_SENSOR: list[Estimator] = [with_faulty_pixels, with_fitted_pattern]
 
 MOST_ROUNDS = 12  # Clean stacks take two or three.
+MANY_ROUNDS = 6  # From very few frames the statistics may swing for ever, and are not waited for.
 MOST_ROUGH_ROUNDS = 4  # The frames of a living specimen may never quite come to rest.
 SETTLED = 0.03  # camera pixels; after such a step, the next is about a tenth of it
 # After a larger step, or change of the log gain, whole frames may still look like outliers.
@@ -107,7 +109,7 @@ def calibrate(probes: list[Probes]) -> tuple[list[Model], list[Probes]]:
         models = with_fitted_motion(improved(OF_THE_FRAMES, models), probes)
         models = with_fitted_bends(with_fitted_stagger(models, probes), probes)
         models = improved(OF_THE_SENSOR, models)
-        if all(map(_is_settled, models, probes)):
+        if all(map(partial(_is_settled, done >= MANY_ROUNDS), models, probes)):
             break
         is_rough &= done < MOST_ROUGH_ROUNDS and any(map(_is_rough, models, probes))
         is_rough &= not any(map(_starts_bending, models, probes))  # Bends come fully fitted.
@@ -136,7 +138,7 @@ def _starts_bending(model: Model, probes: Probes) -> bool:
     return model.motion.bends is not None and probes.model.motion.bends is None
 
 
-def _is_settled(model: Model, probes: Probes) -> bool:
+def _is_settled(is_late: bool, model: Model, probes: Probes) -> bool:
     """Whether another round would change any part of the model by less than a tenth."""
     before, statistics = probes.model, model.statistics
     sensor = (
@@ -165,7 +167,7 @@ def _is_settled(model: Model, probes: Probes) -> bool:
     )
     if model.motion.bends is not None:
         moved = max(moved, np.nanmedian(model.motion.distance_to(before.motion)[model.used]))
-    return max(changes) < 0.1 and moved < SETTLED
+    return (sensor if is_late else max(changes)) < 0.1 and moved < SETTLED
 
 
 def _with_unseen_doubted(model: Model, probes: Probes) -> Model:

@@ -24,6 +24,7 @@ HARMLESS = 5e-5
 RECURRING = 0.25  # share of the frames that have a speck at one place of the specimen
 DIRTY = 0.005  # share of a frame's pixels; where more are specks, they hide each other
 OVERSHOOT = 2.0  # No sound estimate has more contrast than this many times the frames' range.
+CLOSELY = 0.25  # a `Statistics.leverage`
 POOL = 4  # side of the squares in which faint differences are summed
 
 
@@ -135,7 +136,13 @@ def _lone_specks(cleaned: Cleaned, model: Model) -> np.ndarray | None:
 
 def _is_damaged(cleaned: Cleaned, model: Model, harmless: float) -> bool:
     allowed = 2 * OUTLYING**2 + harmless * cleaned.block.size
-    return allowed < np.inf and _damage(cleaned, model) >= allowed
+    if allowed == np.inf:
+        return False
+    if _damage(cleaned, model) >= allowed:
+        return True
+    # An estimate from few frames follows a cosmic ray so closely that no residual shows it.
+    may_hide = model.statistics.leverage > CLOSELY
+    return may_hide and bool(gross_outliers(cleaned.recorded(), cleaned.sampling, model).any())
 
 
 def without(block: np.ndarray, ignored: np.ndarray | None) -> np.ndarray:

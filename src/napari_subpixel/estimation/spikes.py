@@ -7,6 +7,8 @@ import numpy as np
 
 from ..stack.threads import kernel
 
+SPILLING = 100.0  # the halo of a spike whose neighbours flicker as those of a trembling bead do
+
 
 def find_stuck(history: np.ndarray, sigma: np.float32) -> np.ndarray:
     """(rows, cols) pixels that never change, and lie over `sigma` off neighbours that do."""
@@ -58,8 +60,9 @@ def find_spikes(
             at_sides = swing[up, c] + swing[down, c] + swing[r, left] + swing[r, right]
             at_corners = swing[up, left] + swing[up, right] + swing[down, left] + swing[down, right]
             spills = at_sides > 1.5 * at_corners + 0.02 * height
-            if always > max(standing, 0.5 * height, second - lowest) and not spills:
+            if always > max(standing, 0.5 * height, second - lowest):
                 # The dimmer pair of sides, as a second fault may be in the other.
-                halos[r, c] = (
+                halo = (
                     2 * min(sign * sides[0], sign * sides[1]) - 4 * lowest + (second - lowest) / 2
-                ) / height
+                )
+                halos[r, c] = SPILLING if spills else halo / height

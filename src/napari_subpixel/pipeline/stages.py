@@ -188,6 +188,11 @@ def _first_status(
         for k, first in surveys[0].repeats.items()
         if first not in options.exclude and all(k in survey.repeats for survey in surveys)
     }
+    wanted = options.reference
+    if not is_given and motion.placed.sum() == 1 and wanted is not None and usable[wanted]:
+        # Nothing matches, so the frame that is asked for is as good as any.
+        motion = motion.with_frames([wanted], motion[motion.placed])
+        motion = motion.only(np.arange(len(usable)) == wanted)
     if not is_given:
         motion = motion.with_frames(list(originals), motion[list(originals.values())])
     status = np.full(len(usable), Status.USED)
