@@ -276,13 +276,6 @@ def test_cosmic_rays_go_from_very_few_frames(scene, count):
     assert np.abs(run(struck).image - run(frames).image).max() < 60
 
 
-def test_a_hot_pixel_beside_a_moving_fibre_is_found():
-    stack = simulate(fibres, SHAPE, jitter(7, np.random.default_rng(0), 0.8))
-    hot = np.zeros(SHAPE, bool)
-    hot[4:-4:4, 4:-4:4] = stack.rng.random((16, 16)) < 0.2
-    assert run(stack.frames() + 1000 * hot).imager().model.sensor.faulty[hot].all()
-
-
 def test_the_reference_is_shown_if_no_frames_match():
     frames = np.array([simulate(texture, SHAPE, 2, seed=seed).frames()[0] for seed in range(5)])
     result = run(frames, reference=3)

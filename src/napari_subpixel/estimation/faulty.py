@@ -7,7 +7,6 @@ import numpy as np
 
 from ..model.model import Model
 from .probes import TELLING_MOTION, Probes
-from .spikes import SPILLING
 
 
 def with_faulty_pixels(model: Model, probes: Probes) -> Model:
@@ -19,9 +18,9 @@ def with_faulty_pixels(model: Model, probes: Probes) -> Model:
     sigma = math.sqrt(min(model.optics.width, 0.3) ** 2 + wander + 1e-6)
     least_halo = 2 * math.erfc(0.5 / (math.sqrt(2) * sigma))
     spikes = (survey.halos < 0.8 * least_halo) & (least_halo > 0.1)
-    # Before the first solve most spikes are masked, or the fit could lock on to a fault. After it,
+    # Before the first solve all spikes are masked, or the fit could lock on to a fault. After it,
     # they all are if the specimen moved so far that no bead could have stayed on its pixel.
-    spikes |= travel.max() >= TELLING_MOTION if probes.solved else survey.halos < SPILLING
+    spikes |= not probes.solved or travel.max() >= TELLING_MOTION
     rows, cols = (
         line & (far >= 2 * TELLING_MOTION) for line, far in zip(survey.lines, travel, strict=True)
     )

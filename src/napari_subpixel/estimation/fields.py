@@ -240,7 +240,9 @@ def shared_by_cells(*images: np.ndarray) -> np.ndarray:
     basis = np.kron(np.eye(2)[..., None, None], np.array([1 + 0 * places[0], *places])[:, None])
     caused = np.stack([sums.times(field[None]) for field in basis], 1).reshape(count, 6, -1)
     basis, pulls = basis.reshape(6, -1), sums.pulls.reshape(count, 1, -1)
-    affine = pulls @ basis.T @ np.linalg.pinv(caused @ basis.T, hermitian=True)
+    normal = caused @ basis.T
+    normal += np.eye(6) * (1e-9 * normal + 1e-20)
+    affine = np.linalg.solve(normal, basis @ pulls.mT).mT
     within = (pulls - affine @ caused).reshape(sums.pulls.shape)
     parts = sums.pulls, within, sums.sums[:, [0, 1, 2, 2]]
     return np.array([np.sum(p[..., 1:] * p[..., :-1], (1, 2, 3), float) for p in parts]).T
@@ -301,6 +303,8 @@ def _accumulate(
                             target[c] = pair + line[4 * c + 2] + line[4 * c + 3]
                     else:
                         for c in range(cells):
-                            target[c] = line[c * width : (c + 1) * width].sum()
+                            target[c] = zero
+                            for j in range(c * width, (c + 1) * width):
+                                target[c] += line[j]
                     for j in range(len(line)):
                         line[j] = zero

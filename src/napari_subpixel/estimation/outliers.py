@@ -179,11 +179,11 @@ def _excess(
     read, shot, floor, tail = noise[0], noise[1], noise[2], noise[4]
     zero, limit = np.float32(0), np.float32(OUTLYING**2)
     _, rows, cols = values.shape
-    sums, spreads = np.zeros((2, cols), np.float32)
+    sums, spreads = np.zeros(cols, np.float32), np.zeros(cols, np.float32)
     damage = np.float64(0)
-    for k in np.flatnonzero(weights):
+    for k in range(len(weights)):
         noisiness = np.float32(1) / weights[k]
-        for r in range(rows):
+        for r in range(rows if weights[k] else 0):
             seen, model, edges, lone = values[k, r], predicted[k, r], room[k % len(room), r], zero
             for c in range(cols):
                 residual = seen[c] - model[c]
@@ -204,5 +204,6 @@ def _excess(
                     beyond = max(total - tail, -total)
                     if beyond * abs(beyond) > limit * colour * spread:
                         damage += POOL * total * total / (colour * spread)
-                sums[:], spreads[:] = zero, zero
+                for c in range(cols):
+                    sums[c], spreads[c] = zero, zero
     return damage

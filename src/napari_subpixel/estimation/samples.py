@@ -94,18 +94,21 @@ class Samples:
         left, light, steep, *slopes = (
             image.take(known) for image in (mended, predicted, steepness, down, across)
         )
-        finest, around = _finest(residuals, predicted, known)
+        finest, around = both = np.full((2, len(known)), np.nan, np.float32)
+        _finest(residuals, predicted, known, both)
         pixels = np.array([left, finest, light, around, steep, slopes[0] ** 2 + slopes[1] ** 2])
         return cls(pixels, found or none, pairs, bends, np.array(unexplained, float))
 
 
 @kernel()
-def _finest(residuals: np.ndarray, predicted: np.ndarray, places: np.ndarray) -> np.ndarray:
+def _finest(
+    residuals: np.ndarray, predicted: np.ndarray, places: np.ndarray, out: np.ndarray
+) -> None:
     """At some flat `places`, the residuals' finest detail and the brightness that makes it.
 
-    Both are NaN near the rim and in every second frame.
+    They go into the two rows of `out`, except near the rim and in every second frame.
     """
-    (_, rows, cols), out = residuals.shape, np.full((2, len(places)), np.nan, np.float32)
+    _, rows, cols = residuals.shape
     for n in range(len(places)):
         k, r, c = places[n] // (rows * cols), places[n] // cols % rows, places[n] % cols
         if k % 2 == 0 and 3 <= r < rows - 3 and 3 <= c < cols - 3:
@@ -116,4 +119,3 @@ def _finest(residuals: np.ndarray, predicted: np.ndarray, places: np.ndarray) ->
                     detail += weight * residuals[k, r + i - 3, c + j - 3]
                     light += weight * weight * predicted[k, r + i - 3, c + j - 3]
             out[0, n], out[1, n] = detail, light
-    return out

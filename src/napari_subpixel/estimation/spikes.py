@@ -7,8 +7,6 @@ import numpy as np
 
 from ..stack.threads import kernel
 
-SPILLING = 100.0  # the halo of a spike whose neighbours flicker as those of a trembling bead do
-
 
 def find_stuck(history: np.ndarray, sigma: np.float32) -> np.ndarray:
     """(rows, cols) pixels that never change, and lie over `sigma` off neighbours that do."""
@@ -21,7 +19,6 @@ def find_stuck(history: np.ndarray, sigma: np.float32) -> np.ndarray:
         return constant & np.any(np.abs(np.divide(between, 2) - history[2]) > sigma, axis=0)
 
 
-@kernel()
 def find_spikes(
     history: np.ndarray, standing: np.float32, halos: np.ndarray, ridges: np.ndarray
 ) -> None:
@@ -31,8 +28,21 @@ def find_spikes(
     value goes into the (rows, cols) `halos`. The (2, rows, cols) `ridges` mark pixels that stand
     out from those above and below, and from those left and right.
     """
+    with np.errstate(invalid="ignore"):
+        mean, swing = history[1] / history[0], history[3] - history[2]
+    _mark(history, mean, swing, standing, halos, ridges)
+
+
+@kernel()
+def _mark(
+    history: np.ndarray,
+    mean: np.ndarray,
+    swing: np.ndarray,
+    standing: np.float32,
+    halos: np.ndarray,
+    ridges: np.ndarray,
+) -> None:
     rows, cols = halos.shape
-    mean, swing = history[1] / history[0], history[3] - history[2]
     for r in range(rows):
         up, down = abs(r - 1), r + 1 if r + 1 < rows else r - 1
         for c in range(cols):
@@ -60,9 +70,8 @@ def find_spikes(
             at_sides = swing[up, c] + swing[down, c] + swing[r, left] + swing[r, right]
             at_corners = swing[up, left] + swing[up, right] + swing[down, left] + swing[down, right]
             spills = at_sides > 1.5 * at_corners + 0.02 * height
-            if always > max(standing, 0.5 * height, second - lowest):
+            if always > max(standing, 0.5 * height, second - lowest) and not spills:
                 # The dimmer pair of sides, as a second fault may be in the other.
-                halo = (
+                halos[r, c] = (
                     2 * min(sign * sides[0], sign * sides[1]) - 4 * lowest + (second - lowest) / 2
-                )
-                halos[r, c] = SPILLING if spills else halo / height
+                ) / height

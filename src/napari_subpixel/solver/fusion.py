@@ -209,7 +209,8 @@ def _shifted_stencil(sampling: Sampling, weights: np.ndarray) -> tuple[np.ndarra
     def band(axis: int) -> tuple[np.ndarray, np.ndarray]:
         first, taps = (part[used] for part in sampling.axis_taps(axis))
         ends = first[:, None] + tile.scale[axis] * sampling.windows[used, axis]
-        return _band(ends, taps, tile.scale[axis], tile.fine_shape[axis])
+        is_new, kinds = np.zeros(tile.fine_shape[axis], bool), np.zeros(tile.fine_shape[axis], int)
+        return _band(ends, taps, tile.scale[axis], is_new, kinds), kinds
 
     (down, rows), (across, cols) = band(0), band(1)
     down = down[:, 3:] * weights[used, None, None]
@@ -241,14 +242,14 @@ def _binned(image: np.ndarray, down: int, across: int) -> np.ndarray:
 
 @kernel()
 def _band(
-    ends: np.ndarray, taps: np.ndarray, step: int, size: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Along one axis, the (T, 7, kinds) ties of each kind of fine pixel, and each pixel's kind.
+    ends: np.ndarray, taps: np.ndarray, step: int, is_new: np.ndarray, kinds: np.ndarray
+) -> np.ndarray:
+    """Along one axis, the (T, 7, kinds) ties of each kind of fine pixel. It fills in the `kinds`.
 
     The (T, 4) `taps` start at every `step` between the (T, 2) `ends`. So a fine pixel is of the
     same kind as the one a step before it, unless some frame starts or ends there.
     """
-    is_new, kinds, count = np.zeros(size, np.bool_), np.zeros(size, np.int64), 0
+    size, count = len(kinds), 0
     for end in ends.ravel():
         for place in range(max(end, 0), min(end + 4, size)):
             is_new[place] = True
@@ -263,7 +264,7 @@ def _band(
                 if ends[k, 0] <= place - a < ends[k, 1]:
                     for b in range(4):
                         band[k, 3 + b - a, kinds[place]] += taps[k, a] * taps[k, b]
-    return band, kinds
+    return band
 
 
 @kernel()

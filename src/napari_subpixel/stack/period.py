@@ -81,7 +81,7 @@ def _sketches(stack: Stack, count: int, most_binned: int) -> np.ndarray:
     key[stack.axes.index("T")] = slice(count)
     order = [stack.axes.index(axis) for axis in "TYX"]
     pages = np.moveaxis(np.asarray(stack[tuple(key)]), order, (0, 1, 2))
-    pages = np.nan_to_num(pages.astype(np.result_type(pages, np.float32)), posinf=0, neginf=0)
+    pages = np.where(np.isfinite(pages), pages, np.float32(0))
     # A cosmic ray must not outshine the picture, so the brightest pixels are levelled.
     pages = np.minimum(pages, np.quantile(pages[:, ::bins, ::bins], 0.99, (1, 2), keepdims=True))
     pages = pages.reshape(count, pages.shape[1] // bins, bins, -1).sum(2, float)

@@ -254,11 +254,12 @@ def _smoothed(products: np.ndarray, window: np.ndarray) -> np.ndarray:
     """
     rows, _, cols = products.shape
     reach = len(window) - 1
-    out, nothing = np.zeros_like(products), np.zeros(cols, np.float32)
+    out, nothing = np.zeros((rows, 6, cols), np.float32), np.zeros(cols, np.float32)
     sums = np.zeros(cols + 2 * reach, np.float32)
     for r in range(rows):
         for entry in range(6):
-            sums[:] = 0
+            for n in range(len(sums)):
+                sums[n] = 0
             for lag in range(0, reach, 2):
                 a = products[r - lag, entry] if r >= lag else nothing
                 b = products[r + lag, entry] if r + lag < rows else nothing
@@ -291,9 +292,13 @@ def _capped(
     covariance: np.ndarray, entries: int, floor: np.float32, usual: np.float32
 ) -> np.ndarray:
     """(C + floor) / usual, levelling off at `MOST_EASING`, as (rows, entries of C, cols)."""
-    easing, factor = np.empty_like(covariance), np.empty(covariance.shape[2], np.float32)
+    easing, factor = (
+        np.empty(covariance.shape, np.float32),
+        np.empty(covariance.shape[2], np.float32),
+    )
     for r in range(len(covariance)):
-        factor[:] = 0
+        for c in range(len(factor)):
+            factor[c] = 0
         for entry in range(entries):
             source = covariance[r, entry]
             for c in range(len(factor)):
