@@ -31,7 +31,7 @@ def _summed(images: np.ndarray, height: int, width: int) -> np.ndarray:
     return out
 
 
-@kernel(inline="always")
+@kernel()
 def _or_zero(value: np.float32) -> np.float32:
     return value if abs(value) < np.float32(np.inf) else np.float32(0)
 

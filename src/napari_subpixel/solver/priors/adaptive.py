@@ -207,7 +207,7 @@ def hessian_response(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
     return straight + np.outer(CROSS**2 * down * (4 - down), across * (4 - across))
 
 
-@kernel(inline="always")
+@kernel()
 def _hessian(above: np.ndarray, here: np.ndarray, below: np.ndarray, c: int) -> tuple:
     """(x_rr, x_cc, √2·x_rc) at column c + 1."""
     two, middle = np.float32(2), np.float32(1) - np.float32(2) * ASIDE
@@ -220,7 +220,7 @@ def _hessian(above: np.ndarray, here: np.ndarray, below: np.ndarray, c: int) -> 
     )
 
 
-@kernel(inline="always")
+@kernel()
 def _hessian_row(image: np.ndarray, r: int, v: np.ndarray) -> None:
     above, here, below = image[r - 1], image[r], image[r + 1]
     rr, cc, rc = v[0, 1:], v[1, 1:], v[2, 1:]
