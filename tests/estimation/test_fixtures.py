@@ -138,7 +138,10 @@ def test_a_bright_field_that_dims_as_it_drifts_has_no_glow_and_does_not_bend(far
     stack = simulate(lambda *grid: 220 - 0.3 * fibres(*grid), shape, shifts)
     frames = stack.light * np.geomspace(1, 0.5, 8)[:, None, None]
     result = sp.reconstruct(frames + stack.rng.normal(0, 1.5, frames.shape), lazy=True)
-    assert not named(result) and result.imager().model.motion.bends is None
+    model = result.imager().model
+    assert (
+        not named(result) and model.motion.bends is None and not model.light.log_gain[:, :2].any()
+    )
     assert stack.shift_error(result.shifts) < 0.03
 
 

@@ -13,7 +13,6 @@ from ..model.sampling import Sampling
 from ..solver.tiles import cut_up, tile_side
 from ..stack.boxes import box_mean
 from ..stack.threads import each
-from . import fit
 from .fields import STAGE, CellSums, Smoothness, batches, fitted_fields, whitened
 from .flow import first_flow
 from .probes import RIM, Probes
@@ -23,7 +22,6 @@ from .sweep import BEYOND
 FINEST_CELL = 1, 4  # camera pixels; each row has its own, for the tremor of raster scans
 MOST_CELLS = 2**23  # of all frames together; a long stack of large frames gets larger ones
 LEAST_BEND = 0.04  # camera pixels, as an rms; less does not blur the result
-MOSTLY_LIGHT = 0.5  # share of the squared residuals that is left after a gain and an offset
 MOST_STEPS = 6
 CONVERGED = 0.012  # see `fitted_fields`, for an even texture; empty places slow the solver down
 # Camera pixels, as an rms, that the cells may be too large to hold: at first, and in later steps.
@@ -41,7 +39,7 @@ def with_fitted_bends(models: list[Model], probes: list[Probes]) -> list[Model]:
     scope, motion = probes[0].scope, models[0].motion
     if not scope.may_bend or models[0].used.sum() < 2 or any(p.show_new_pattern for p in probes):
         return models
-    if any(map(_were_unevenly_lit, probes)):
+    if any(one.are_unequally_lit for one in probes):
         return models
     # Frames that are still being moved as a whole seem to be out of place by about as much.
     step = np.nanmedian(motion.distance_to(probes[0].model.motion)[models[0].used])
@@ -56,14 +54,6 @@ def with_fitted_bends(models: list[Model], probes: list[Probes]) -> list[Model]:
     if motion.bends is None:
         models = list(map(_without_misfit, models, probes))
     return [replace(model, motion=bent.with_mean_bend_as_shift()) for model in models]
-
-
-def _were_unevenly_lit(probes: Probes) -> bool:
-    """Whether the frames' light made most of the residuals, which would then pass for bends."""
-    equations = probes.equations.only(probes.model.used)
-    evened = equations.freed(fit.terms(fit.OFFSET, fit.GAIN))
-    left, whole = (one.gram[:, fit.RESIDUAL, fit.RESIDUAL].sum() for one in (evened, equations))
-    return bool(probes.is_rough and left < MOSTLY_LIGHT * whole)
 
 
 def _without_misfit(model: Model, probes: Probes) -> Model:
@@ -132,12 +122,12 @@ def _stepped(
     usual = replace(bends, values=mean).on_cells(cell, motion.shape).values
     variance = smoothness.on(CellSums.empty(0, motion.shape, cell))
 
-    def solve(frames: slice) -> tuple[np.ndarray, np.ndarray]:
+    def fit(frames: slice) -> tuple[np.ndarray, np.ndarray]:
         own, before = sums[frames].binned(cell), bends[frames].on_cells(cell, motion.shape).values
         moves = fitted_fields(own, before, usual, variance, converged)
         return moves, np.sum((moves - before) * own.times(moves - before), (1, 2, 3))
 
-    parts = each(solve, batches(len(motion), variance.shape[1:]), STAGE)
+    parts = each(fit, batches(len(motion), variance.shape[1:]), STAGE)
     moves, explained = map(np.concatenate, zip(*parts, strict=True))
     return Bends(moves, cell), float(explained[voters].sum())
 

@@ -47,7 +47,7 @@ def _varying(model: Model, probes: Probes) -> np.ndarray:
     differs = np.mean((totals - mean) ** 2 * precision, axis=0) > chance
     if probes.changing > SOME_CHANGE and not _shows_in_contrast(totals[:, 0, 2], probes, used):
         differs[0] = differs[1, :2] = False
-    is_tilted = differs[:, :2].any()
+    is_tilted = differs[:, :2].any() and not probes.are_unequally_lit
     # A gain turns about the plane's level, not about zero, so it needs an offset beside it.
     return np.array([[0, 0, differs[0, 2]], [0, 0, differs[:, 2].any()]], bool) | is_tilted
 

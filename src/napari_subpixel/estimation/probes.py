@@ -25,6 +25,7 @@ RIM = 3  # camera pixels
 PROBE_DAMAGE = 3e-3  # Probes give sums over many pixels, which a few outliers do not disturb.
 UNSURE = 0.02  # camera pixels; with shifts less sure than this, more probes are used
 FAR_DRIFT = 0.06  # share of the field over which uneven light starts to matter
+MOSTLY_LIGHT = 0.5  # share of the squared residuals that is left after a gain and an offset
 TELLING_MOTION = 0.9  # camera pixels; no bead stays on one pixel through this much
 # Shares of the residual variance that frames must have in common on the sensor. While the model is
 # rough, its own errors are shared too, so only a plain pattern counts.
@@ -151,6 +152,19 @@ class Probes:
         """The step of each frame if its motion, light and focus may all change."""
         tilts = fit.terms(fit.OFFSET_TILT, fit.GAIN_TILT)[:, : 4 * self.drifts_far]
         return self.equations.solve(np.c_[fit.APPEARANCE, tilts, self.motion_terms])
+
+    @cached_property
+    def are_unequally_lit(self) -> bool:
+        """Whether light that the rough model lacks makes most of the residuals.
+
+        The estimate then has steps at the frames' rims, which would pass for bends or for tilts.
+        """
+        if not self.is_rough:
+            return False
+        equations = self.equations.only(self.model.used)
+        evened = equations.freed(fit.terms(fit.OFFSET, fit.GAIN))
+        left, whole = (one.gram[:, fit.RESIDUAL, fit.RESIDUAL].sum() for one in (evened, equations))
+        return bool(left < MOSTLY_LIGHT * whole)
 
     @cached_property
     def show_new_pattern(self) -> bool:
