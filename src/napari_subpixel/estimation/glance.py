@@ -58,6 +58,12 @@ def _depends_on_place(tracks: Tracks, noise: float) -> bool:
     return unlike[close].mean() - 2 * noise < ALIKE * (unlike.mean() - 2 * noise)
 
 
+def grid_of_points(shape: tuple[int, ...]) -> np.ndarray:
+    """(`POINTS`², 2) places, evenly spread over an image."""
+    along = (np.linspace(0, size - 1, POINTS) for size in shape)
+    return np.stack(np.meshgrid(*along, indexing="ij"), -1).reshape(-1, 2)
+
+
 def smooth_tracks(survey: Survey, motion: Motion, frames: np.ndarray) -> tuple[Tracks, float]:
     """Tracks of a grid of points in the smoothed thumbnails, and the variance of their error."""
     thumbnails = survey.without_bands(frames)
@@ -71,8 +77,7 @@ def smooth_tracks(survey: Survey, motion: Motion, frames: np.ndarray) -> tuple[T
         )
     # Beside a hole or the rim, the smoothing would stay with the sensor too.
     smooth = np.where(share > 0.9, smooth / np.maximum(share, 0.9), np.nan)
-    along = (np.linspace(0, size - 1, POINTS) for size in motion.shape)
-    points = np.stack(np.meshgrid(*along, indexing="ij"), -1).reshape(-1, 2)
+    points = grid_of_points(motion.shape)
     finest = np.nan_to_num(np.abs(np.diff(thumbnails[0], 2, axis=1))).mean() ** 2
     noise = (survey.noise.typical / survey.binning**2 + ALIASED * finest) / (1.5 * (side | 1)) ** 2
     return Tracks.of(smooth, motion[frames].relative_to(0), points).levelled(), noise

@@ -6,13 +6,37 @@ import numpy as np
 
 from ..model.light import Light
 from ..model.model import Model
+from ..model.motion import Motion
 from ..model.status import is_placed
 from . import fit
+from .fixed import Tracks
+from .glance import grid_of_points
 from .probes import Probes
+from .survey import Survey
 
 # The fit's terms for the columns of `Light.log_gain` and of `Light.lift`.
 TERMS = np.array([np.r_[fit.GAIN_TILT, fit.GAIN], np.r_[fit.OFFSET_TILT, fit.OFFSET]])
+FAR_APART = 0.1  # in units of the contrast
+UNSETTLED = 0.5  # the step of a gain, over the largest tilt
 SOME_CHANGE = 0.2  # share of the probes' area
+
+
+def first_light(survey: Survey, motion: Motion) -> Light:
+    """A guess that brings the frames to one level, if they lie far apart.
+
+    A bright field that dims has offsets far beyond its contrast. The first estimate would have
+    steps at the frames' rims, and no gain could be fitted against it.
+    """
+    light, frames = Light.steady(len(motion)), np.flatnonzero(motion.placed & survey.usable)
+    if len(frames) < 2:
+        return light
+    thumbnails, motion = survey.thumbnails, survey.on_thumbnails(motion)
+    points = grid_of_points(motion.shape)
+    tracks = Tracks.of(thumbnails[frames], motion[frames].relative_to(0), points)
+    lifts = np.sum(tracks.levelled().values - tracks.values, 1) / tracks.known.sum(1).clip(1)
+    if np.median(np.abs(lifts - np.median(lifts))) > FAR_APART:
+        light.lift[frames, 2] = lifts
+    return light
 
 
 def with_fitted_light(model: Model, probes: Probes) -> Model:
@@ -47,7 +71,10 @@ def _varying(model: Model, probes: Probes) -> np.ndarray:
     differs = np.mean((totals - mean) ** 2 * precision, axis=0) > chance
     if probes.changing > SOME_CHANGE and not _shows_in_contrast(totals[:, 0, 2], probes, used):
         differs[0] = differs[1, :2] = False
-    is_tilted = differs[:, :2].any() and not probes.are_unequally_lit
+    # Until the gains are about right, the parts that only some frames see would pass for tilts.
+    pending, tilts = (np.abs(one).max() for one in (step.change[used, fit.GAIN], totals[:, 0, :2]))
+    is_early = not model.light.log_gain[:, :2].any() and pending > UNSETTLED * tilts
+    is_tilted = differs[:, :2].any() and not is_early
     # A gain turns about the plane's level, not about zero, so it needs an offset beside it.
     return np.array([[0, 0, differs[0, 2]], [0, 0, differs[:, 2].any()]], bool) | is_tilted
 

@@ -9,7 +9,6 @@ from functools import partial
 
 import numpy as np
 
-from ..model.light import Light
 from ..model.model import Model
 from ..model.motion import Motion
 from ..model.optics import Optics
@@ -25,7 +24,7 @@ from .defocus import with_placed_reference
 from .disturbance import with_disturbance_found
 from .faulty import with_faulty_pixels
 from .frames import with_judged_frames
-from .light import with_fitted_light
+from .light import first_light, with_fitted_light
 from .movement import with_fitted_motion
 from .pattern import with_fitted_pattern
 from .probes import Probes, Scope
@@ -73,7 +72,7 @@ def first_probes(
     weights = 1.0 * (status == Status.USED)
     noise = replace(survey.noise, misfit=COARSE_ERROR**2 if scope.kinds else 0)
     statistics = Statistics(Spectrum(), noise, noise, weights.sum(), steepness=0.1)
-    unknown, light = np.full(plane.count, np.nan), Light.steady(plane.count)
+    unknown, light = np.full(plane.count, np.nan), first_light(survey, motion)
     sensor = Sensor(clipped_share=survey.clipped_share)
     model = Model(
         plane,

@@ -157,7 +157,7 @@ class Probes:
     def are_unequally_lit(self) -> bool:
         """Whether light that the rough model lacks makes most of the residuals.
 
-        The estimate then has steps at the frames' rims, which would pass for bends or for tilts.
+        The estimate then follows each frame's light as false detail, which would pass for bends.
         """
         if not self.is_rough:
             return False
