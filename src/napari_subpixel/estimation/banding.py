@@ -37,7 +37,8 @@ def with_fitted_banding(model: Model, probes: Probes) -> Model:
     if axis is None or used.sum() < FEWEST_FRAMES or fitting_patterns(plane):
         return model
     halves, products, picture = _row_sums(model, probes, axis)
-    if (calm := _calm_frames(products, used)).sum() in range(FEWEST_FRAMES, used.sum()):
+    calm = _calm_frames(products, used)
+    if FEWEST_FRAMES <= calm.sum() < used.sum():
         without_wild = model.weighted(model.weights * calm)
         return replace(model, plane=with_fitted_banding(without_wild, probes).plane)
     seen = used[:, None] & (halves[..., ONE].min(0) > 0.1 * halves[..., ONE].max())

@@ -17,8 +17,8 @@ FRAMES = 8
 FINE_ENOUGH = 2  # With this binning or less, the thumbnails' outline is close already.
 WIDEST = 4  # thumbnail pixels by which an outline may be too wide
 UNUSUAL = 2.0  # times the variance that nearly all points beside the cover stay below
-MISPLACED = 0.1  # share of a pixel's change that is left once the frames are roughly aligned
 PLAIN = 10.0  # times that again; a fainter edge cannot be followed at full size
+MISPLACED = 0.1  # share of a pixel's change that is left once the frames are roughly aligned
 
 
 def with_rim_freed(plane: Plane, covered: np.ndarray, motion: Motion, binning: int) -> np.ndarray:

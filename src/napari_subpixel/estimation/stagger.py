@@ -50,13 +50,10 @@ def stagger_of(planes: Collection[Plane]) -> float:
 
     near = best(turns.sum(0), TRIED[::25]) + TRIED[np.abs(TRIED) < 0.7]
     found, error = float(best(turns.sum(0), near)), best(turns, near).std() / np.sqrt(BLOCKS - 1)
-    agreement, sizes = (
-        np.real(turns @ np.exp(-4j * np.pi * frequencies * found)),
-        np.abs(turns).sum(1),
-    )
+    agreement = np.real(turns @ np.exp(-4j * np.pi * frequencies * found))
+    without, sizes = turns.real.sum(1), np.abs(turns).sum(1)
     is_plain = agreement.sum() > 0.5 * sizes.sum()
     # Each block with a clear picture has one vote, or the letters of a label would decide.
-    without = turns.real.sum(1)
     is_plain &= np.sign(agreement - without)[np.maximum(agreement, without) > 0.5 * sizes].sum() > 0
     is_plain &= abs(found) > max(LEAST_STAGGER, SURE * error)
     # The rows of a colour mosaic that is run as grey differ as well.

@@ -233,8 +233,7 @@ def _accumulate(
     """Add (T, rows, cols) `values` to the history, and bin them from row `first` on."""
     _, rows, cols = values.shape
     zero, one, infinity = np.float32(0), np.float32(1), np.float32(np.inf)
-    lines = np.zeros((3, cols), np.float32)
-    sums, counts, tamed = lines[0], lines[1], lines[2]
+    sums, counts, tamed = np.zeros((3, cols), np.float32)
     inner = tamed[1:]
     for k in range(len(values)):
         for r in range(rows):

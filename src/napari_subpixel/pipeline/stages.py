@@ -189,7 +189,8 @@ def _first_status(
         if first not in options.exclude and all(k in survey.repeats for survey in surveys)
     }
     wanted = options.reference
-    if not is_given and motion.placed.sum() == 1 and wanted is not None and usable[wanted]:
+    may_show = wanted is not None and usable[wanted] and wanted not in options.exclude
+    if may_show and not is_given and motion.placed.sum() == 1:
         # Nothing matches, so the frame that is asked for is as good as any.
         motion = motion.with_frames([wanted], motion[motion.placed])
         motion = motion.only(np.arange(len(usable)) == wanted)

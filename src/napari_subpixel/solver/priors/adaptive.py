@@ -292,10 +292,8 @@ def _capped(
     covariance: np.ndarray, entries: int, floor: np.float32, usual: np.float32
 ) -> np.ndarray:
     """(C + floor) / usual, levelling off at `MOST_EASING`, as (rows, entries of C, cols)."""
-    easing, factor = (
-        np.empty(covariance.shape, np.float32),
-        np.empty(covariance.shape[2], np.float32),
-    )
+    easing = np.empty(covariance.shape, np.float32)
+    factor = np.empty(covariance.shape[2], np.float32)
     for r in range(len(covariance)):
         for c in range(len(factor)):
             factor[c] = 0
