@@ -12,6 +12,7 @@ from ..model.grid import Grid
 from ..model.model import Model
 from ..model.noise import OUTLYING
 from ..model.sampling import Sampling
+from ..solver.contrast import nearby
 from ..solver.fusion import Fused, fuse
 from ..solver.solve import Estimate, Solver
 from ..stack.threads import kernel
@@ -140,9 +141,14 @@ def _is_damaged(cleaned: Cleaned, model: Model, harmless: float) -> bool:
         return False
     if _damage(cleaned, model) >= allowed:
         return True
-    # An estimate from few frames follows a cosmic ray so closely that no residual shows it.
-    may_hide = model.statistics.leverage > CLOSELY
-    return may_hide and bool(gross_outliers(cleaned.recorded(), cleaned.sampling, model).any())
+    return model.statistics.leverage > CLOSELY and _has_gross_outlier(cleaned, model)
+
+
+def _has_gross_outlier(cleaned: Cleaned, model: Model) -> bool:
+    """An estimate from few frames follows a cosmic ray so closely that no residual shows it."""
+    block = cleaned.recorded()
+    at_rim = nearby(np.isnan(block), np.logical_or)  # There the frames have too little to compare.
+    return bool(np.any(gross_outliers(block, cleaned.sampling, model) & ~at_rim))
 
 
 def without(block: np.ndarray, ignored: np.ndarray | None) -> np.ndarray:
