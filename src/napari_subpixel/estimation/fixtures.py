@@ -128,9 +128,8 @@ def _corrected(
     if marks is not None:
         plane, survey = _surveyed(without(marks, marks), survey)
         differ = glance(survey, motion)[0]
-    if differ and survey.band_axis and _glow_explains_bands(plane, survey, motion):
-        survey = replace(survey, band_axis=None)
-    if differ and (glowing := with_glow_found(plane, survey, motion)) is not plane:
+    glowing, survey = _with_glow(plane, survey, motion) if differ else (plane, survey)
+    if glowing is not plane:
         given = given.with_fixtures(glow=glowing.fixtures.glow, amounts=glowing.fixtures.amounts)
         if marks is not None and plane.fixtures.transmission is not None:
             glowing = without(marks, marks)  # The glow's slope has passed into the shadows.
@@ -152,11 +151,17 @@ def _corrected(
     return _surveyed(found, survey)
 
 
-def _glow_explains_bands(plane: Plane, survey: Survey, motion: Motion) -> bool:
-    """Under a drift along one axis, a glow makes whole lines differ between the frames too."""
-    unbanded = replace(survey, band_axis=None)
-    glowing = with_glow_found(plane, unbanded, motion)
-    return glowing is not plane and glance(_surveyed(glowing, unbanded)[1], motion)[1] is None
+def _with_glow(plane: Plane, survey: Survey, motion: Motion) -> tuple[Plane, Survey]:
+    """The plane with its glow, if it has one, and the survey without bands that this explains.
+
+    Under a drift along one axis, a glow makes whole lines differ between the frames too.
+    """
+    if survey.band_axis:
+        unbanded = replace(survey, band_axis=None)
+        glowing = with_glow_found(plane, unbanded, motion)
+        if glowing is not plane and glance(_surveyed(glowing, unbanded)[1], motion)[1] is None:
+            return glowing, unbanded
+    return with_glow_found(plane, survey, motion), survey
 
 
 def _searched(
